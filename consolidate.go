@@ -1,0 +1,146 @@
+package nanoagent
+
+import (
+	"context"
+	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	// Past either of these, the files that the model has already seen are left out.
+	maxContextFiles     = 20
+	maxContextFileBytes = 16 << 20
+
+	oldFile = "it was shown earlier"
+)
+
+// tidy keeps a session's context in bounds before a model call. A consolidation
+// that fails leaves everything as it was, and is put off for a while.
+func (r *run) tidy(ctx context.Context) error {
+	if err := r.save(ctx); err != nil {
+		return err
+	}
+	r.dropOldFiles()
+	if r.postponedAt > 0 && len(r.Context) < r.postponedAt+max(r.limits.MemoryWindow/2, 10) {
+		return nil
+	}
+	tokens := r.lastTokens + estimateTokens(r.Context[min(r.lastCounted, len(r.Context)):]...)
+	tight := tokens > r.limits.ContextTokens*4/5
+	if !tight && (r.Steps > 0 || len(r.Context) <= r.limits.MemoryWindow) {
+		return nil
+	}
+	plan := r.planCut(tight)
+	if len(plan.old) == 0 || tight && !plan.frees(r.Context, r.limits.ContextTokens/10) {
+		return nil
+	}
+	summary, err := r.digest(ctx, plan.old, true)
+	if err == nil {
+		err = r.cut(ctx, plan, summary)
+	}
+	if err != nil && ctx.Err() == nil {
+		r.warn(ctx, "consolidation postponed", err)
+		r.record(Record{Kind: RecordPostpone, Usage: r.meter.take()})
+	}
+	return ctx.Err()
+}
+
+// shrink makes room after the vendor has reported an overflow, and reports whether it did.
+func (r *run) shrink(ctx context.Context) bool {
+	plan := r.planCut(true)
+	if !plan.frees(r.Context, estimateTokens(r.Context...)/20+1) {
+		return false
+	}
+	summary, err := r.digestOrArchive(ctx, plan.old, false)
+	if err == nil {
+		err = r.cut(ctx, plan, summary)
+	}
+	if err != nil {
+		r.warn(ctx, "consolidation failed", err)
+	}
+	return err == nil
+}
+
+// A cutPlan says what a consolidation covers and what stays word for word.
+// The two overlap, so that the summary never depends on where the cut falls.
+type cutPlan struct {
+	old, kept []Message
+	turnStart int // in kept
+}
+
+func (p cutPlan) frees(context []Message, tokens int) bool {
+	return len(p.old) > 0 && estimateTokens(context...)-estimateTokens(p.kept...) >= tokens
+}
+
+// planCut keeps the current turn and a few before it. When room is tight and
+// the turn itself is the bulk, it keeps only the turn's input and last step.
+func (r *run) planCut(tight bool) cutPlan {
+	msgs, start := r.Context, r.TurnStart
+	total := estimateTokens(msgs...)
+	if turn := msgs[start:]; tight && estimateTokens(turn...) > total/2 && unseen(turn) > 0 {
+		input := slices.IndexFunc(turn, func(m Message) bool { return m.Role == RoleAssistant })
+		last := turn[unseen(turn)-1:]
+		kept := slices.Concat(turn[:input], last)
+		for i := input + 1; i < len(kept); i++ {
+			if limit := max(total*bytesPerToken/4/len(last), 200); kept[i].Role == RoleTool && len(kept[i].Text()) > limit {
+				kept[i].Parts = []Part{Text(text.Clip(kept[i].Text(), limit))}
+			}
+		}
+		return cutPlan{old: msgs, kept: kept}
+	}
+	// Keeping little makes consolidations rare, and each one costs the cached prefix.
+	from, tokens := start, 0
+	for i := start - 1; i > 0 && start-i <= r.limits.MemoryWindow/8; i-- {
+		if tokens += estimateTokens(msgs[i]); tokens > r.limits.ContextTokens/10 || tight && tokens > total/10 {
+			break
+		}
+		if msgs[i].Role == RoleUser {
+			from = i
+		}
+	}
+	kept := msgs[from:]
+	if bare := withoutFiles(kept, 0, start-from, oldFile); bare != nil {
+		kept = bare
+	}
+	return cutPlan{old: msgs[:start], kept: kept, turnStart: start - from}
+}
+
+func (r *run) cut(ctx context.Context, plan cutPlan, summary string) error {
+	memory, err := r.loadMemory(ctx)
+	if err != nil {
+		return err
+	}
+	c := r.Checkpoint
+	c.Memory, c.Summary, c.Context, c.TurnStart = memory, summary, plan.kept, plan.turnStart
+	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c, Usage: r.meter.take()})
+	return nil
+}
+
+// replaceContext swaps the messages for as many others.
+func (r *run) replaceContext(msgs []Message) {
+	c := r.Checkpoint
+	c.Memory, c.Context = r.knownMemory, msgs
+	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c})
+}
+
+func (r *run) dropOldFiles() {
+	var files, size, keepFrom int
+	for i, m := range slices.Backward(r.Context) {
+		for _, p := range m.Parts {
+			if p.Kind == PartFile {
+				files, size = files+1, size+len(p.Data)
+			}
+		}
+		if files <= maxContextFiles/4 && size <= maxContextFileBytes/4 {
+			keepFrom = i
+		} else if keepFrom == 0 {
+			keepFrom = len(r.Context)
+		}
+	}
+	if files <= maxContextFiles && size <= maxContextFileBytes {
+		return
+	}
+	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
+		r.replaceContext(msgs)
+	}
+}

@@ -1,0 +1,93 @@
+// Package args takes a tool's arguments from a model's text to JSON that the schema accepts.
+package args
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	maxFaults = 20
+	resource  = "urn:tool" // a file name here would put the working folder in errors
+)
+
+// A Checker validates arguments against one schema. It is safe for concurrent use.
+type Checker struct {
+	schema   *jsonschema.Schema
+	defaults bool
+}
+
+// Compile prepares a schema. One reflected from a Go type also has its formats
+// checked and its defaults filled in, since no code behind it would.
+func Compile(schema []byte, reflected bool) (*Checker, error) {
+	doc, err := parse(schema)
+	if err != nil {
+		return nil, err
+	}
+	c := jsonschema.NewCompiler()
+	c.UseLoader(jsonschema.SchemeURLLoader{}) // no files, no network
+	if reflected {
+		c.AssertFormat()
+	}
+	if err := c.AddResource(resource, doc); err != nil {
+		return nil, err
+	}
+	compiled, err := c.Compile(resource)
+	if err != nil {
+		return nil, err
+	}
+	return &Checker{compiled, reflected}, nil
+}
+
+// Check converts what has one reading under the schema, validates, and returns
+// the final arguments. Its error lists the faults in words meant for the model.
+func (c *Checker) Check(raw []byte) ([]byte, error) {
+	v, err := parse(raw)
+	if err != nil {
+		return nil, err
+	}
+	conv := converter{defaults: c.defaults}
+	v = conv.value(c.schema, v, 0)
+	if err := c.schema.Validate(v); err != nil {
+		return nil, describe(err)
+	}
+	if conv.changed {
+		return jsonx.Marshal(v)
+	}
+	return raw, nil
+}
+
+func describe(err error) error {
+	root, ok := errors.AsType[*jsonschema.ValidationError](err)
+	if !ok {
+		return err
+	}
+	faults := leaves(nil, root)
+	slices.Sort(faults) // the validator walks maps, and a result must not vary
+	faults = slices.Compact(faults)
+	if extra := len(faults) - maxFaults; extra > 0 {
+		faults = append(faults[:maxFaults], fmt.Sprintf("and %d more", extra))
+	}
+	return errors.New(strings.Join(faults, "; "))
+}
+
+func leaves(faults []string, e *jsonschema.ValidationError) []string {
+	for _, cause := range e.Causes {
+		faults = leaves(faults, cause)
+	}
+	if len(e.Causes) > 0 {
+		return faults
+	}
+	if k, ok := e.ErrorKind.(*kind.AdditionalProperties); ok {
+		slices.Sort(k.Properties)
+	}
+	return append(faults, text.Clip(strings.TrimPrefix(e.Error(), "at '': "), 600))
+}

@@ -1,0 +1,155 @@
+package args
+
+import (
+	"encoding/json"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// A converter mends the types that models commonly get wrong. What it cannot
+// mend it leaves for the validator to report.
+type converter struct {
+	defaults bool
+	changed  bool
+}
+
+func (c *converter) value(s *jsonschema.Schema, v any, depth int) any {
+	if s == nil || depth > 4*MaxDepth { // references can form a cycle
+		return v
+	}
+	v = c.value(s.Ref, v, depth+1)
+	for _, part := range s.AllOf {
+		v = c.value(part, v, depth+1)
+	}
+	if v != nil {
+		v = c.value(soleBranch(s.AnyOf), v, depth+1)
+		v = c.value(soleBranch(s.OneOf), v, depth+1)
+	}
+	if s.Types != nil {
+		if converted, ok := convert(*s.Types, v); ok {
+			v, c.changed = converted, true
+		}
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		c.object(s, v, depth)
+	case []any:
+		item := s.Items2020
+		if older, ok := s.Items.(*jsonschema.Schema); ok {
+			item = older
+		}
+		for i := len(s.PrefixItems); i < len(v); i++ {
+			v[i] = c.value(item, v[i], depth+1)
+		}
+	}
+	return v
+}
+
+func (c *converter) object(s *jsonschema.Schema, obj map[string]any, depth int) {
+	for name, v := range obj {
+		prop, declared := s.Properties[name]
+		if declared && v == nil && !slices.Contains(s.Required, name) && prop.Validate(nil) != nil {
+			delete(obj, name)
+			c.changed = true
+			continue
+		}
+		if !declared && len(s.PatternProperties) == 0 {
+			prop, _ = s.AdditionalProperties.(*jsonschema.Schema)
+		}
+		obj[name] = c.value(prop, v, depth+1)
+	}
+	if !c.defaults {
+		return
+	}
+	for name, prop := range s.Properties {
+		if prop.Default == nil {
+			continue
+		}
+		if _, given := obj[name]; !given {
+			obj[name], c.changed = *prop.Default, true
+		}
+	}
+}
+
+var (
+	typeNull    = typeSet("null")
+	typeBoolean = typeSet("boolean")
+	typeInteger = typeSet("integer")
+	typeNumber  = typeSet("number")
+	typeString  = typeSet("string")
+	typeArray   = typeSet("array")
+	typeObject  = typeSet("object")
+)
+
+func typeSet(name string) (t jsonschema.Types) {
+	t.Add(name)
+	return t
+}
+
+// soleBranch returns T from the union of T and null.
+func soleBranch(union []*jsonschema.Schema) (sole *jsonschema.Schema) {
+	for _, s := range union {
+		if s.Types != nil && *s.Types == typeNull {
+			continue
+		}
+		if sole != nil {
+			return nil
+		}
+		sole = s
+	}
+	return sole
+}
+
+// convert returns v as one of the wanted types, if it is not one yet and can be.
+func convert(want jsonschema.Types, v any) (any, bool) {
+	switch v := v.(type) {
+	case string:
+		if want&typeString == 0 {
+			return unquote(want, v)
+		}
+	case json.Number:
+		if want&^typeNull == typeString {
+			return string(v), true
+		}
+		if want&(typeInteger|typeNumber) == typeInteger && strings.ContainsAny(string(v), ".eE") {
+			if exact, ok := new(big.Rat).SetString(string(v)); ok && exact.IsInt() {
+				return json.Number(exact.Num().String()), true
+			}
+		}
+	case bool:
+		if want&^typeNull == typeString {
+			return strconv.FormatBool(v), true
+		}
+	}
+	return nil, false
+}
+
+// unquote reads the value that a model wrapped in a string.
+func unquote(want jsonschema.Types, s string) (any, bool) {
+	if literal := literals[s]; literal != "" {
+		s = literal
+	}
+	inner, err := parse([]byte(s))
+	if err != nil {
+		return nil, false
+	}
+	var got jsonschema.Types
+	switch inner.(type) {
+	case json.Number:
+		got = typeInteger | typeNumber
+		if whole, ok := convert(want, inner); ok {
+			inner = whole
+		}
+	case bool:
+		got = typeBoolean
+	case []any:
+		got = typeArray
+	case map[string]any:
+		got = typeObject
+	}
+	return inner, want&got != 0
+}

@@ -1,0 +1,159 @@
+// Package schema makes JSON schemas from Go types, in the form that every vendor takes.
+package schema
+
+import (
+	"encoding"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/invopop/jsonschema"
+)
+
+// Reflect returns the schema of the JSON that encoding/json decodes into t.
+func Reflect(t reflect.Type) (out []byte, err error) {
+	r := &reflector{open: map[reflect.Type]bool{}, names: map[reflect.Type]string{}, defs: jsonschema.Definitions{}}
+	defer func() { // invopop/jsonschema reports by panic, and its hooks have no other way
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%s: %v", strings.Join(append([]string{t.String()}, r.path...), "."), p)
+		}
+	}()
+	root := r.reflect(t, nil)
+	if root.Type != "object" {
+		return nil, fmt.Errorf("%s is not a struct or a map, and models need a JSON object", t)
+	}
+	root.Definitions = r.defs
+	return json.Marshal(root)
+}
+
+// A reflector steers invopop/jsonschema where it departs from encoding/json.
+type reflector struct {
+	open  map[reflect.Type]bool   // types being reflected
+	names map[reflect.Type]string // those found to be recursive
+	defs  jsonschema.Definitions
+	path  []string // of fields, for errors
+}
+
+// reflect runs the library on t, leaving the type plain entirely to it.
+func (r *reflector) reflect(t, plain reflect.Type) *jsonschema.Schema {
+	lib := jsonschema.Reflector{Anonymous: true, DoNotReference: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
+		if t == plain {
+			plain = nil
+			return nil
+		}
+		return r.special(t)
+	}}
+	s := lib.ReflectFromType(t)
+	s.Version = ""
+	return s
+}
+
+func implements[I any](t reflect.Type) bool {
+	return reflect.PointerTo(t).Implements(reflect.TypeFor[I]())
+}
+
+type (
+	ownSchema interface{ JSONSchema() *jsonschema.Schema }
+	extender  interface{ JSONSchemaExtend(*jsonschema.Schema) }
+)
+
+// special returns t's schema, or nil where the library's own is right.
+func (r *reflector) special(t reflect.Type) *jsonschema.Schema {
+	if own, ok := reflect.TypeAssert[ownSchema](reflect.New(t)); ok {
+		s := *own.JSONSchema()
+		return &s
+	}
+	switch kind := t.Kind(); {
+	case t == reflect.TypeFor[time.Time]():
+		return nil
+	case t == reflect.TypeFor[url.URL]():
+		panic("encoding/json cannot decode a url.URL; use a string")
+	case t == reflect.TypeFor[json.Number]():
+		return &jsonschema.Schema{Type: "number"}
+	case implements[json.Unmarshaler](t):
+		return &jsonschema.Schema{} // only its own code knows what it takes
+	case implements[encoding.TextUnmarshaler](t):
+		return &jsonschema.Schema{Type: "string"}
+	case kind == reflect.Interface && t.NumMethod() > 0:
+		panic("JSON cannot be decoded into the interface " + t.String())
+	case kind >= reflect.Uint && kind <= reflect.Uint64 && !implements[extender](t):
+		return &jsonschema.Schema{Type: "integer", Minimum: "0"}
+	case kind == reflect.Struct || kind == reflect.Map || kind == reflect.Slice || kind == reflect.Array:
+		return r.composite(t)
+	}
+	return nil
+}
+
+// composite inlines t, and refers to a definition only where t holds itself.
+func (r *reflector) composite(t reflect.Type) *jsonschema.Schema {
+	if r.open[t] {
+		if r.names[t] == "" {
+			r.names[t] = "type" + strconv.Itoa(len(r.names)+1) // Go names can collide
+		}
+		return &jsonschema.Schema{Ref: "#/$defs/" + r.names[t]}
+	}
+	r.open[t] = true
+	defer delete(r.open, t)
+
+	var s *jsonschema.Schema
+	switch t.Kind() {
+	case reflect.Struct:
+		s = r.object(t)
+	case reflect.Map:
+		s = r.dictionary(t)
+	default:
+		s = r.reflect(t, t)
+	}
+	if name := r.names[t]; name != "" && r.defs[name] == nil {
+		def := *s // a field's tags are about to change s
+		r.defs[name] = &def
+	}
+	return s
+}
+
+func (r *reflector) dictionary(t reflect.Type) *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: "object", AdditionalProperties: r.reflect(t.Elem(), nil)}
+	switch key := t.Key(); {
+	case key.Kind() == reflect.String || implements[encoding.TextUnmarshaler](key):
+	case key.Kind() >= reflect.Int && key.Kind() <= reflect.Uint64:
+		s.PropertyNames = &jsonschema.Schema{Pattern: "^-?[0-9]+$"}
+	default:
+		panic("JSON has no map keys of type " + key.String())
+	}
+	return s
+}
+
+func (r *reflector) object(t reflect.Type) *jsonschema.Schema {
+	s := &jsonschema.Schema{Type: "object", Properties: jsonschema.NewProperties(), AdditionalProperties: jsonschema.FalseSchema}
+	for _, f := range fields(t) {
+		r.path = append(r.path, f.Name)
+		tag := parseTag(f.Tag)
+		// One field at a time, so that an error can name it.
+		holder := reflect.StructOf([]reflect.StructField{{Name: "F", Type: f.Type, Tag: tag.forLibrary(f.options)}})
+		prop := r.reflect(holder, holder).Properties.Value("F")
+		tag.verify(prop)
+		if elem(f.Type) == reflect.TypeFor[time.Duration]() {
+			prop.Description = strings.TrimSpace(prop.Description + " (in nanoseconds)")
+		}
+		s.Properties.Set(f.name, prop)
+		if tag.has("required") || !f.optional() && !tag.has("default") {
+			s.Required = append(s.Required, f.name)
+		}
+		r.path = r.path[:len(r.path)-1]
+	}
+	if e, ok := reflect.TypeAssert[extender](reflect.New(t)); ok {
+		e.JSONSchemaExtend(s)
+	}
+	return s
+}
+
+func elem(t reflect.Type) reflect.Type {
+	if t.Kind() == reflect.Pointer {
+		return t.Elem()
+	}
+	return t
+}

@@ -1,0 +1,148 @@
+package nanoagent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+// A job is one tool call on its way from arguments to a result.
+type job struct {
+	call          ToolCall // with its final arguments
+	entry         *entry
+	spec          ToolSpec
+	needsApproval bool
+
+	run         *run // nil outside a loop
+	nonce       string
+	step, index int
+	emit        func(Event) // for a subagent's events
+
+	out   Output
+	err   error // set before invoke, it means that the call does not run
+	stack []byte
+	took  time.Duration
+}
+
+// prepare finds the tool and validates the arguments.
+func (r *Registry) prepare(call ToolCall) (j *job) {
+	j = &job{call: call}
+	defer j.recover()
+	if call.Fault != "" {
+		j.err = errors.New(call.Fault)
+	} else if j.entry, j.err = r.find(call.Name); j.err == nil {
+		var args json.RawMessage
+		if args, j.err = j.validate(call.Args); j.err == nil {
+			j.call.Args, j.spec = args, j.entry.tool.Spec()
+			j.needsApproval = j.spec.NeedsApproval != nil && j.spec.NeedsApproval(args)
+		}
+	}
+	return j
+}
+
+func (j *job) validate(args json.RawMessage) (json.RawMessage, error) {
+	args, err := j.entry.schema.checker.Check(args)
+	if err != nil {
+		return nil, badArguments(j.call.Name, err)
+	}
+	return args, nil
+}
+
+func (j *job) recover() {
+	if p := recover(); p != nil {
+		// The value may be anything, a stack trace or a secret too, so only the log gets it.
+		j.stack = fmt.Appendf(nil, "%v\n%s", p, debug.Stack())
+		j.err = fmt.Errorf("%s failed with an internal error (panic), and may have done part of its work", j.call.Name)
+	}
+}
+
+// invoke runs the tool and waits for it, even past its time-out: an abandoned
+// goroutine could still act after the model was told that it had failed.
+func (j *job) invoke(parent context.Context, call CallFunc, timeout time.Duration) {
+	ctx := context.WithValue(parent, jobKey{}, j)
+	if timeout = cmp.Or(j.spec.Timeout, timeout); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, timeout)
+		defer cancel()
+	}
+	if call == nil {
+		call = callTool
+	}
+	defer j.recover()
+	began := time.Now()
+	j.err = errGoexit
+	j.out, j.err = call(ctx, j.call)
+	j.took = time.Since(began)
+	switch {
+	case j.err == nil || ctx.Err() == nil:
+	case parent.Err() != nil:
+		j.err = fmt.Errorf("%s (%w)", outcomeUnknown, j.err)
+	default:
+		j.err = fmt.Errorf("%s timed out after %v, and may have done part of its work: %w", j.call.Name, timeout, j.err)
+	}
+}
+
+var errGoexit = errors.New("the tool ended without a result")
+
+// callTool is what the innermost middleware calls.
+func callTool(ctx context.Context, call ToolCall) (Output, error) {
+	j, ok := ctx.Value(jobKey{}).(*job)
+	if !ok || call.Name != j.call.Name {
+		return Output{}, errors.New("tool middleware must pass on its context and the tool's name")
+	}
+	if !bytes.Equal(call.Args, j.call.Args) {
+		var err error
+		if call.Args, err = j.validate(call.Args); err != nil {
+			return Output{}, err
+		}
+	}
+	return j.entry.tool.Call(ctx, bytes.Clone(call.Args)) // the history holds the original
+}
+
+func (j *job) idempotencyKey() string {
+	return j.nonce + "-" + strconv.Itoa(j.step) + "-" + strconv.Itoa(j.index)
+}
+
+// result returns the message for the model, with at most limit bytes of text.
+func (j *job) result(limit int) Message {
+	m := Message{Role: RoleTool, CallID: j.call.ID, ToolName: j.call.Name, Parts: j.out.Parts, Final: j.out.Final}
+	if _, ok := errors.AsType[*abortError](j.err); ok {
+		m = failure(j.call, "the tool ended the turn")
+	} else if j.err != nil {
+		m = failure(j.call, fmt.Sprint(j.err)) // Sprint survives a nil pointer in an error
+	}
+	m.Parts = resultContent(m.Parts)
+	if whole := m.Text(); len(whole) > limit && !m.Final {
+		parts := []Part{Text(text.Clip(whole, limit))}
+		for _, p := range m.Parts {
+			if p.Kind == PartFile {
+				parts = append(parts, p)
+			}
+		}
+		m.Parts = parts
+	}
+	return m
+}
+
+// hint shows the call on one line, by its first string argument.
+func (j *job) hint() string {
+	var args map[string]json.RawMessage
+	if j.entry == nil || json.Unmarshal(j.call.Args, &args) != nil || len(args) == 0 {
+		return j.call.Name + "()"
+	}
+	for _, name := range j.entry.schema.properties {
+		var s string
+		if json.Unmarshal(args[name], &s) == nil && s != "" {
+			return j.call.Name + "(" + strconv.Quote(text.Short(s, 80)) + ")"
+		}
+	}
+	return j.call.Name + "(…)"
+}

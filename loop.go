@@ -1,0 +1,200 @@
+package nanoagent
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// appendTimeout bounds a write, which must go ahead even when the turn is cancelled.
+const appendTimeout = 30 * time.Second
+
+// A run drives one turn over a log. Only its meter is used from other goroutines.
+type run struct {
+	agent  *Agent
+	limits Limits
+	emit   func(Event) // nil if nobody listens
+	parent *run        // of a subagent
+	answer *answerType // of RunAs
+
+	chat ChatFunc
+	call CallFunc
+
+	state
+	key      Key
+	lease    Lease    // nil if nobody keeps the log
+	unsaved  []Record // applied to the state, but not yet stored
+	storeErr error
+
+	meter meter
+	cache sync.Map
+	added []Message
+}
+
+func newRun(a *Agent, emit func(Event)) *run {
+	r := &run{agent: a, limits: a.Limits.withDefaults(), emit: emit}
+	r.meter.maxTokens, r.meter.maxCost = a.Limits.Tokens, a.Limits.Cost
+	if a.Provider != nil {
+		r.chat = a.Provider.Chat
+		if outer, ok := wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.chat); ok {
+			r.chat = func(ctx context.Context, req *Request) (*Response, error) { return outer(ctx, req.Clone()) }
+		}
+	}
+	r.call, _ = wrap(a.Middleware, func(m Middleware) func(CallFunc) CallFunc { return m.Tool }, callTool)
+	return r
+}
+
+// drive runs turn inside the host's middleware.
+func (r *run) drive(ctx context.Context, msgs []Message, turn TurnFunc) (*Result, error) {
+	if r.chat == nil {
+		return &Result{}, errors.New("Agent.Provider is not set")
+	}
+	turn, _ = wrap(r.agent.Middleware, func(m Middleware) func(TurnFunc) TurnFunc { return m.Turn }, turn)
+	res, err := turn(ctx, msgs)
+	if res == nil {
+		res = &Result{}
+	}
+	return res, err
+}
+
+// unkept runs a turn over a log that nobody keeps.
+func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
+	r.state, r.added = state{}, nil // middleware may run the turn again
+	msgs, err := r.input(msgs)
+	if err != nil {
+		return &Result{}, err
+	}
+	r.Context = make([]Message, 0, len(msgs)+16)
+	r.record(Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()})
+	return r.finish(ctx, r.loop(ctx))
+}
+
+func (r *run) input(msgs []Message) ([]Message, error) {
+	msgs, err := mend(msgs, &r.ids)
+	if err == nil && len(msgs) == 0 {
+		err = errors.New("there is no message to answer: the input is empty or blank")
+	}
+	return msgs, err
+}
+
+// loop does what the state says is next, until the turn is answered or cannot go on.
+func (r *run) loop(ctx context.Context) error {
+	for r.open {
+		var err error
+		switch {
+		case r.final:
+			r.closeCalls("an earlier call ended the turn")
+			r.show((&Result{Messages: r.Context}).Text())
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case len(r.calls) > 0:
+			err = r.runCalls(ctx)
+		case r.repeats >= r.limits.Repeats:
+			return fmt.Errorf("%w (Limits.Repeats is %d)", ErrNoProgress, r.limits.Repeats)
+		case r.Steps >= r.limits.Iterations:
+			return fmt.Errorf("%w (Limits.Iterations is %d)", ErrIterationLimit, r.limits.Iterations)
+		default:
+			err = r.step(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish leaves the history whole, however the loop ended.
+func (r *run) finish(ctx context.Context, err error) (*Result, error) {
+	if err != nil && ctx.Err() != nil {
+		for _, cause := range []error{ctx.Err(), context.Cause(ctx)} {
+			if !errors.Is(err, cause) {
+				err = fmt.Errorf("%w: %w", cause, err)
+			}
+		}
+	}
+	end := endCode(err)
+	// An approval outlives a cancel: the next Resume takes it up.
+	if end != "" || len(r.calls) == 0 || r.calls[0].pendingID == "" {
+		r.closeCalls("the turn ended first")
+	}
+	if !r.open {
+		end = ""
+	}
+	if u := r.meter.take(); end != "" || u != (Usage{}) {
+		r.record(Record{Kind: RecordStatus, Usage: u, End: end})
+	}
+	if saveErr := r.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {
+		if errors.Is(err, ErrPaused) { // it is not: nobody could decide
+			err = nil
+		}
+		err = errors.Join(err, saveErr)
+	}
+	res := &Result{Messages: r.added, Usage: r.meter.run}
+	if errors.Is(err, ErrPaused) {
+		res.Pending = r.pending()
+	}
+	return res, err
+}
+
+// closeCalls gives every open call a result without running it.
+func (r *run) closeCalls(why string) {
+	for len(r.calls) > 0 {
+		c := &r.calls[0]
+		m := failure(c.ToolCall, "not run: "+why)
+		if c.started {
+			m = failure(c.ToolCall, outcomeUnknown)
+		}
+		r.record(Record{Kind: RecordMessage, Messages: []Message{m}})
+	}
+}
+
+// record applies rec now, and stores it with the next save.
+func (r *run) record(rec Record) {
+	rec.V, rec.Seq = RecordVersion, r.seq+1
+	r.apply(&rec)
+	if rec.Kind == RecordMessage {
+		r.added = append(r.added, rec.Messages...)
+	}
+	if r.lease != nil {
+		rec.Time = time.Now().UTC()
+		r.unsaved = append(r.unsaved, rec)
+	}
+}
+
+// save stores what was recorded. It comes before every effect and every return.
+// After one failure nothing more is written, since the log's end is in doubt.
+func (r *run) save(ctx context.Context) error {
+	if len(r.unsaved) == 0 || r.storeErr != nil {
+		return r.storeErr
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTimeout)
+	defer cancel()
+	if err := r.lease.Append(ctx, r.unsaved...); err != nil {
+		r.storeErr = fmt.Errorf("storing the session: %w", err)
+	}
+	r.unsaved = nil
+	return r.storeErr
+}
+
+func (r *run) event(e Event) {
+	if r.emit != nil {
+		r.emit(e)
+	}
+}
+
+// show streams an answer that no model call delivered.
+func (r *run) show(answer string) {
+	if answer != "" {
+		r.event(Event{Kind: EventText, Text: answer})
+	}
+}
+
+func (r *run) warn(ctx context.Context, msg string, err error) {
+	if log := r.agent.Logger; log != nil {
+		log.WarnContext(ctx, msg, "error", err)
+	}
+}

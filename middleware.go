@@ -1,0 +1,58 @@
+package nanoagent
+
+import (
+	"context"
+	"slices"
+)
+
+// Middleware wraps the work of a run as an http.Handler is wrapped, for
+// guardrails, audit and metrics. Any field may be nil. Each is called once per run.
+type Middleware struct {
+	// Turn wraps the whole run. It may change the input, which is nil on a resume.
+	Turn func(next TurnFunc) TurnFunc
+
+	// Model wraps each attempt at a model call. It gets its own copy of the
+	// request, so edits reach the model and leave the history as it was.
+	Model func(next ChatFunc) ChatFunc
+
+	// Tool wraps each call that passed validation and approval. An error goes
+	// to the model, unless it comes from [Abort]. Changed arguments are validated again.
+	Tool func(next CallFunc) CallFunc
+}
+
+// A TurnFunc runs a turn.
+type TurnFunc func(ctx context.Context, msgs []Message) (*Result, error)
+
+// A CallFunc runs a tool call.
+type CallFunc func(ctx context.Context, call ToolCall) (Output, error)
+
+// wrap puts one kind of middleware around inner, and reports whether there was any.
+func wrap[F any](all []Middleware, pick func(Middleware) func(F) F, inner F) (_ F, wrapped bool) {
+	for _, m := range slices.Backward(all) {
+		if outer := pick(m); outer != nil {
+			inner, wrapped = outer(inner), true
+		}
+	}
+	return inner, wrapped
+}
+
+type (
+	sessionKey struct{}
+	jobKey     struct{}
+)
+
+// KeyFrom returns the key of the session that ctx belongs to. Tools and
+// middleware should take the user's identity from here, never from arguments.
+func KeyFrom(ctx context.Context) (Key, bool) {
+	key, ok := ctx.Value(sessionKey{}).(Key)
+	return key, ok
+}
+
+// IdempotencyKey returns a string that is unique to the running tool call and
+// the same when that call runs again after a crash. Outside a run it is empty.
+func IdempotencyKey(ctx context.Context) string {
+	if j, ok := ctx.Value(jobKey{}).(*job); ok && j.run != nil {
+		return j.idempotencyKey()
+	}
+	return ""
+}

@@ -1,0 +1,9 @@
+// Package providertest stands in for a model vendor, so that agents can be
+// tested without a network or a key.
+//
+// [New] returns a provider that follows a script:
+//
+//	model := providertest.New(t,
+//		providertest.Call("weather", `{"city":"Oslo"}`),
+//		providertest.Reply("It is 4°C."))
+package providertest

@@ -1,0 +1,218 @@
+package nanoagent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nanoagent/nanoagent/internal/args"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+// toolName is what all vendors accept.
+var toolName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+
+// A Registry is a set of tools. It is safe for concurrent use, and a change
+// reaches running agents at their next model call. The zero value is empty,
+// and so is a nil Registry.
+type Registry struct {
+	mu     sync.Mutex
+	byName map[string]*entry
+	specs  []ToolSpec // sorted and never edited; nil after a change
+}
+
+type entry struct {
+	tool   Tool
+	spec   ToolSpec
+	schema *toolSchema
+}
+
+// NewRegistry returns a registry of tools. It panics where [Registry.Register]
+// would fail, since that is a programming error.
+func NewRegistry(tools ...Tool) *Registry {
+	r := new(Registry)
+	if err := r.Register(tools...); err != nil {
+		panic(fmt.Errorf("nanoagent: %w", err))
+	}
+	return r
+}
+
+// Register adds all of tools, or none if a name is taken or a name or schema cannot work.
+func (r *Registry) Register(tools ...Tool) error { return r.Replace(nil, tools...) }
+
+// Replace removes the named tools and adds others in one step, or changes nothing.
+func (r *Registry) Replace(names []string, tools ...Tool) error {
+	added := make(map[string]*entry, len(tools))
+	for _, tool := range tools {
+		e, err := newEntry(tool)
+		if err != nil {
+			return err
+		}
+		if added[e.spec.Name] != nil {
+			return fmt.Errorf("tool %q is a duplicate", e.spec.Name)
+		}
+		added[e.spec.Name] = e
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name := range added {
+		if r.byName[name] != nil && !slices.Contains(names, name) {
+			return fmt.Errorf("tool %q is a duplicate: the name is already registered", name)
+		}
+	}
+	if r.byName == nil {
+		r.byName = map[string]*entry{}
+	}
+	for _, name := range names {
+		delete(r.byName, name)
+	}
+	maps.Copy(r.byName, added)
+	r.specs = nil
+	return nil
+}
+
+func newEntry(tool Tool) (*entry, error) {
+	if v := reflect.ValueOf(tool); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("a tool is nil")
+	}
+	e := &entry{tool: tool, spec: tool.Spec()}
+	if !toolName.MatchString(e.spec.Name) {
+		return nil, fmt.Errorf("tool %q: a name is 1 to 64 of A-Z, a-z, 0-9, _ and -, led by a letter or _", e.spec.Name)
+	}
+	// A wrapper that embeds a FuncTool may give a schema of its own.
+	if f, ok := tool.(interface{ compiled() (*toolSchema, error) }); ok {
+		s, err := f.compiled()
+		if err != nil {
+			return nil, fmt.Errorf("tool %q: %w", e.spec.Name, err)
+		}
+		e.schema = s
+	}
+	if e.schema == nil || !slices.Equal(e.schema.source, e.spec.Schema) {
+		s, err := compileSchema(e.spec.Schema, false)
+		if err != nil {
+			return nil, fmt.Errorf("tool %q: %w", e.spec.Name, err)
+		}
+		e.schema = s
+	}
+	e.spec.Schema, e.spec.NeedsApproval = e.schema.portable, nil
+	return e, nil
+}
+
+// Specs returns the tools as a model sees them, sorted by name.
+func (r *Registry) Specs() []ToolSpec { return slices.Clone(r.sharedSpecs()) }
+
+func (r *Registry) sharedSpecs() []ToolSpec {
+	if r == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.specs == nil {
+		for _, e := range r.byName {
+			r.specs = append(r.specs, e.spec)
+		}
+		slices.SortFunc(r.specs, func(a, b ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
+	}
+	return slices.Clip(r.specs)
+}
+
+// Subset returns a new registry of the named tools.
+func (r *Registry) Subset(names ...string) (*Registry, error) {
+	sub := &Registry{byName: make(map[string]*entry, len(names))}
+	for _, name := range names {
+		e, err := r.find(name)
+		if err != nil {
+			return nil, err
+		}
+		sub.byName[name] = e
+	}
+	return sub, nil
+}
+
+// Clone returns a new registry of the same tools, for a tenant to add to.
+func (r *Registry) Clone() *Registry {
+	if r == nil {
+		return new(Registry)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Registry{byName: maps.Clone(r.byName), specs: r.specs}
+}
+
+// Call runs a tool outside a loop, with the loop's repair, validation, default
+// time-out and recovery from panics. It refuses a call that needs approval with
+// [ErrNeedsApproval].
+func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) (Output, error) {
+	call := ToolCall{Name: name, Args: args}
+	settleArgs(&call)
+	j := r.prepare(call)
+	if j.err != nil {
+		return Output{}, j.err
+	}
+	if j.needsApproval {
+		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
+	}
+	j.invoke(ctx, nil, defaultToolTimeout)
+	return j.out, j.err
+}
+
+func (r *Registry) find(name string) (*entry, error) {
+	if r != nil {
+		r.mu.Lock()
+		e := r.byName[name]
+		r.mu.Unlock()
+		if e != nil {
+			return e, nil
+		}
+	}
+	var names []string
+	for _, spec := range r.sharedSpecs() {
+		names = append(names, spec.Name)
+	}
+	available := text.Short(cmp.Or(strings.Join(names, ", "), "none"), 2000)
+	return nil, fmt.Errorf("unknown tool %q; available tools: %s", text.Short(name, 100), available)
+}
+
+// A toolSchema is a schema made ready for the model and for validation.
+type toolSchema struct {
+	source, portable json.RawMessage
+	properties       []string
+	checker          *args.Checker
+}
+
+func reflectSchema(t reflect.Type) (*toolSchema, error) {
+	source, err := schema.Reflect(t)
+	if err != nil {
+		return nil, err
+	}
+	return compileSchema(source, true)
+}
+
+func compileSchema(raw json.RawMessage, reflected bool) (*toolSchema, error) {
+	if len(raw) > schema.MaxBytes {
+		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), schema.MaxBytes)
+	}
+	source, ok := jsonx.Object(raw)
+	if !ok {
+		return nil, fmt.Errorf("the schema is not a JSON object: %s", text.Short(string(raw), 300))
+	}
+	s := &toolSchema{source: source}
+	var err error
+	if s.checker, err = args.Compile(source, reflected); err == nil {
+		s.portable, s.properties, err = schema.Portable(source)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	return s, nil
+}

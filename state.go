@@ -1,0 +1,270 @@
+package nanoagent
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+)
+
+const (
+	endAnswer   = "answer"
+	endStopped  = "stopped"
+	endRejected = "rejected" // the vendor would not take the turn's input
+
+	turnHashBytes  = 8
+	maxRecentTurns = 1000
+)
+
+// endings are the errors that finish a turn. After any other it can be resumed.
+var endings = []struct {
+	code string
+	err  error
+}{
+	{endStopped, ErrStopped},
+	{"truncated", ErrTruncated},
+	{"refused", ErrRefused},
+	{endRejected, ErrRefused},
+	{"iterations", ErrIterationLimit},
+	{"no_progress", ErrNoProgress},
+	{"budget", ErrBudget},
+}
+
+func endCode(err error) string {
+	if err == nil {
+		return endAnswer
+	}
+	for _, e := range endings {
+		if errors.Is(err, e.err) {
+			return e.code
+		}
+	}
+	return ""
+}
+
+func endError(code string) error {
+	if code == endAnswer {
+		return nil
+	}
+	for _, e := range endings {
+		if e.code == code {
+			return e.err
+		}
+	}
+	return ErrStopped
+}
+
+// A state is a pure function of a log, and decides what the loop does next.
+type state struct {
+	Checkpoint
+	seq  int64
+	open bool // the turn has not ended
+
+	calls []openCall // of the last reply, and not yet answered
+	final bool       // a tool has given the answer
+	ids   idSet
+
+	knownMemory string // Memory, and the changes told since
+	postponedAt int    // the length of Context when a consolidation failed
+	lastTokens  int    // the vendor's count of Context[:lastCounted]
+	lastCounted int
+
+	step    maphash.Hash // of the last reply's calls and results
+	steps   map[uint64]bool
+	repeats int // steps in a row that were not new
+}
+
+type openCall struct {
+	ToolCall
+	index     int // in its reply
+	started   bool
+	pendingID string
+	decision  *Decision
+}
+
+func (c *openCall) waiting() bool { return c.pendingID != "" && c.decision == nil }
+
+// load folds stored records, which unlike the loop's own may be anything.
+func (s *state) load(records []Record) error {
+	for i := range records {
+		rec := &records[i]
+		if err := rec.readable(); err != nil {
+			return err
+		}
+		if i > 0 && rec.Seq != s.seq+1 {
+			return fmt.Errorf("record %d follows record %d: the log is damaged", rec.Seq, s.seq)
+		}
+		s.apply(rec)
+	}
+	return nil
+}
+
+func (rec *Record) readable() error {
+	if rec.V > RecordVersion {
+		return fmt.Errorf("record %d has format version %d, and this release reads up to %d: upgrade nanoagent", rec.Seq, rec.V, RecordVersion)
+	}
+	if c := rec.Checkpoint; rec.Kind == RecordCheckpoint && (c == nil || c.TurnStart < 0 || c.TurnStart > len(c.Context)) {
+		return fmt.Errorf("record %d is a damaged checkpoint", rec.Seq)
+	}
+	return nil
+}
+
+func (s *state) apply(rec *Record) {
+	switch rec.Kind {
+	case RecordCheckpoint:
+		s.restore(*rec.Checkpoint)
+	case RecordTurn:
+		s.begin(rec)
+	case RecordMessage:
+		for i := range rec.Messages {
+			s.add(&rec.Messages[i], rec.Usage)
+		}
+	case RecordStart:
+		s.each(func(c *openCall) { c.started = c.started || c.ID == rec.CallID })
+	case RecordPause:
+		for _, p := range rec.Pending {
+			s.each(func(c *openCall) {
+				if c.ID == p.Call.ID {
+					c.pendingID, c.Args = p.ID, p.Call.Args // what is approved is what runs
+				}
+			})
+		}
+	case RecordDecision:
+		for _, d := range rec.Decisions {
+			s.each(func(c *openCall) {
+				if c.waiting() && c.pendingID == d.ID {
+					c.decision = &d
+				}
+			})
+		}
+	case RecordPostpone:
+		s.postponedAt = len(s.Context)
+	case RecordStatus:
+	}
+	s.seq = rec.Seq
+	s.Usage = s.Usage.Add(rec.Usage)
+	if rec.End != "" {
+		s.open = false
+	}
+	if rec.End == endRejected { // or it would fail every later turn too
+		s.Context = slices.Clip(s.Context[:s.TurnStart])
+	}
+}
+
+func (s *state) each(f func(*openCall)) {
+	for i := range s.calls {
+		f(&s.calls[i])
+	}
+}
+
+func (s *state) restore(c Checkpoint) {
+	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
+	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory}
+	s.ids.addAll(c.Context)
+}
+
+func (s *state) begin(rec *Record) {
+	s.open, s.final, s.calls, s.steps, s.repeats = true, false, nil, nil, 0
+	s.TurnSeq, s.TurnID, s.TurnStart = rec.Seq, turnID(rec.Messages), len(s.Context)
+	s.Nonce, s.Steps, s.Usage = rec.Nonce, 0, Usage{}
+	if s.TurnID != "" {
+		s.RecentTurns = append(s.RecentTurns, turnHash(s.TurnID)...)
+		s.RecentTurns = s.RecentTurns[max(0, len(s.RecentTurns)-maxRecentTurns*turnHashBytes):]
+	}
+	if rec.Memory != nil {
+		s.knownMemory = *rec.Memory
+	}
+	s.Context = append(s.Context, rec.Messages...)
+	s.ids.addAll(rec.Messages)
+	for i := len(s.Context) - 1; i >= s.TurnStart && rec.Facts != ""; i-- {
+		if m := &s.Context[i]; m.Role == RoleUser {
+			m.Parts = append(slices.Clip(m.Parts), Text(rec.Facts))
+			break
+		}
+	}
+}
+
+func (s *state) add(m *Message, u Usage) {
+	s.Context = append(s.Context, *m)
+	switch m.Role {
+	case RoleAssistant:
+		s.Steps++
+		if u.InputTokens > 0 {
+			s.lastTokens, s.lastCounted = u.tokens(), len(s.Context)
+		}
+		s.calls = nil
+		s.step.Reset()
+		for i := range m.Parts {
+			if call := m.Parts[i].Call; call != nil {
+				s.calls = append(s.calls, openCall{ToolCall: *call, index: i})
+				s.ids.add(call.ID)
+			}
+		}
+	case RoleTool:
+		if len(s.calls) == 0 {
+			return
+		}
+		s.noteResult(&s.calls[0].ToolCall, m)
+		s.calls = s.calls[1:] // results are recorded in call order
+		s.final = s.final || m.Final
+		if len(s.calls) == 0 {
+			s.noteStep()
+		}
+	case RoleUser:
+	}
+}
+
+func (s *state) noteResult(call *ToolCall, result *Message) {
+	_, _ = s.step.WriteString(call.Name)
+	_, _ = s.step.Write(call.Args)
+	for i := range result.Parts {
+		_, _ = s.step.WriteString(result.Parts[i].Text)
+		_, _ = s.step.Write(result.Parts[i].Data)
+	}
+}
+
+// noteStep counts a step as a repeat if any earlier one matches, which catches cycles too.
+func (s *state) noteStep() {
+	sum := s.step.Sum64()
+	if s.steps[sum] {
+		s.repeats++
+		return
+	}
+	if s.steps == nil {
+		s.steps = map[uint64]bool{}
+	}
+	s.steps[sum], s.repeats = true, 0
+}
+
+func (s *state) pending() (list []Pending) {
+	s.each(func(c *openCall) {
+		if c.waiting() {
+			list = append(list, Pending{c.pendingID, c.ToolCall})
+		}
+	})
+	return list
+}
+
+func (s *state) ranTurn(id string) bool {
+	hash := turnHash(id)
+	for h := range slices.Chunk(s.RecentTurns, turnHashBytes) {
+		if bytes.Equal(h, hash) {
+			return true
+		}
+	}
+	return false
+}
+
+func turnID(msgs []Message) string {
+	if len(msgs) == 0 {
+		return ""
+	}
+	return msgs[0].ID
+}
+
+func turnHash(id string) []byte {
+	sum := sha256.Sum256([]byte(id))
+	return sum[:turnHashBytes]
+}

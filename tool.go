@@ -1,0 +1,158 @@
+package nanoagent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+)
+
+// A Tool is something that a model can call. Most are made by [NewTool].
+type Tool interface {
+	// Spec describes the tool. The name, description and schema are read once,
+	// at registration; the other fields before each call.
+	Spec() ToolSpec
+
+	// Call runs the tool on arguments that the schema accepts. It must be safe for
+	// concurrent use and return soon after ctx ends, because the loop waits for it.
+	// The text of an error goes to the model and the run goes on, unless the
+	// error comes from [Abort].
+	Call(ctx context.Context, args json.RawMessage) (Output, error)
+}
+
+// A ToolSpec describes a tool to the model, and to the loop.
+type ToolSpec struct {
+	Name        string          `json:"name"` // up to 64 of A-Z a-z 0-9 _ -, led by a letter or _
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"schema"` // of the arguments, an object; nil means none
+
+	// See [FuncTool] for these. The model never sees them.
+	ReadOnly      bool                            `json:"-"`
+	Idempotent    bool                            `json:"-"`
+	Timeout       time.Duration                   `json:"-"`
+	NeedsApproval func(args json.RawMessage) bool `json:"-"`
+}
+
+// An Output is what a tool gives back.
+type Output struct {
+	Parts []Part // text and files
+
+	// Final ends the run, with this output as its answer. The calls after it in
+	// the same reply do not run.
+	Final bool
+}
+
+// Text returns the output's text.
+func (o Output) Text() string { return join(o.Parts, PartText, "\n\n") }
+
+// Abort marks a tool's error as one that ends the run, which then returns it.
+// The model is not shown its text.
+func Abort(err error) error { return &abortError{err} }
+
+type abortError struct{ err error }
+
+func (e *abortError) Error() string   { return fmt.Sprint("a tool ended the run: ", e.err) }
+func (e *abortError) Unwrap() []error { return []error{ErrStopped, e.err} }
+
+// A FuncTool is a [Tool] made of a function. Set its fields before the first run.
+type FuncTool[In, Out any] struct {
+	ReadOnly   bool // may run beside other read-only calls, and again after a crash
+	Idempotent bool // may run again after a crash, with the same [IdempotencyKey]
+
+	// NeedsApproval sees the final arguments. If it returns true, a session
+	// pauses with [ErrPaused], and [Agent.Run] asks [Agent.Approve].
+	NeedsApproval func(In) bool
+
+	// Timeout replaces [Limits.ToolTimeout] for this tool. Negative means none.
+	Timeout time.Duration
+
+	name, description string
+	fn                func(context.Context, In) (Out, error)
+	schema            func() (*toolSchema, error)
+}
+
+// NewTool makes a tool of fn, which may be a method of the host's own struct.
+//
+// In is a struct, read as encoding/json reads it. A field is required unless it
+// is a pointer or has omitempty, omitzero or a default. Its jsonschema tag holds
+// a description, constraints, or both:
+//
+//	City string `json:"city" jsonschema:"Name of the city, in English"`
+//	Unit string `json:"unit" jsonschema:"enum=C,enum=F,default=C"`
+//	Days int    `json:"days,omitempty" jsonschema:"How far ahead,minimum=1,maximum=14"`
+//
+// A type or tag that cannot work is refused at registration.
+//
+// If Out is a string, a [Part], a []Part or an [Output], the model gets it as it
+// is; anything else it gets as JSON.
+func NewTool[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
+	return &FuncTool[In, Out]{name: name, description: description, fn: fn,
+		schema: sync.OnceValues(func() (*toolSchema, error) { return reflectSchema(reflect.TypeFor[In]()) })}
+}
+
+// NewRawTool is [NewTool] with a JSON schema given instead of reflected.
+// In may be [json.RawMessage].
+func NewRawTool[In, Out any](name, description string, schema json.RawMessage, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
+	return &FuncTool[In, Out]{name: name, description: description, fn: fn,
+		schema: sync.OnceValues(func() (*toolSchema, error) { return compileSchema(schema, false) })}
+}
+
+// Spec implements [Tool].
+func (t *FuncTool[In, Out]) Spec() ToolSpec {
+	spec := ToolSpec{Name: t.name, Description: t.description, ReadOnly: t.ReadOnly, Idempotent: t.Idempotent, Timeout: t.Timeout}
+	if s, err := t.compiled(); err == nil {
+		spec.Schema = s.source
+	} else { // not a schema, so registration fails even if the tool is wrapped
+		spec.Schema = jsonx.AppendString(nil, err.Error())
+	}
+	if needs := t.NeedsApproval; needs != nil {
+		spec.NeedsApproval = func(args json.RawMessage) bool {
+			var in In
+			return jsonx.Unmarshal(args, &in) == nil && needs(in) // Call refuses what does not decode
+		}
+	}
+	return spec
+}
+
+func (t *FuncTool[In, Out]) compiled() (*toolSchema, error) {
+	if t.fn == nil {
+		return nil, errors.New("it has no function; make it with NewTool")
+	}
+	return t.schema()
+}
+
+// Call implements [Tool]. It does not validate: [Registry.Call] does.
+func (t *FuncTool[In, Out]) Call(ctx context.Context, args json.RawMessage) (Output, error) {
+	var in In
+	if err := jsonx.Unmarshal(args, &in); err != nil {
+		return Output{}, badArguments(t.name, err)
+	}
+	out, err := t.fn(ctx, in)
+	if err != nil {
+		return Output{}, err
+	}
+	switch out := any(out).(type) {
+	case string:
+		return Output{Parts: []Part{Text(out)}}, nil
+	case Part:
+		return Output{Parts: []Part{out}}, nil
+	case []Part:
+		return Output{Parts: out}, nil
+	case Output:
+		return out, nil
+	}
+	data, err := jsonx.Marshal(out)
+	if err != nil {
+		return Output{}, fmt.Errorf("the tool ran, but its result cannot be shown: %w", err)
+	}
+	return Output{Parts: []Part{Text(string(data))}}, nil
+}
+
+func badArguments(tool string, cause error) error {
+	return fmt.Errorf("invalid arguments for %s: %w. The tool did not run; correct them and call it again", tool, cause)
+}
