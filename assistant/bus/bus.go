@@ -121,7 +121,7 @@ type Console interface {
 	// Event reports a moment of the turn that runs in chat.
 	Event(chat string, e nanoagent.Event)
 
-	// Idle reports that everything received from chat has been dealt with, and
-	// that all there was to send to it has been sent.
-	Idle(chat string)
+	// Idle reports that chat's messages up to the one with this [Inbound.ID] have
+	// been dealt with, and all there was to send has been sent. It must not block.
+	Idle(chat, id string)
 }

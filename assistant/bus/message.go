@@ -1,5 +1,7 @@
 package bus
 
+import "github.com/nanoagent/nanoagent"
+
 // An Address names a chat.
 type Address struct {
 	Channel string `json:"channel"`
@@ -16,6 +18,9 @@ type Chat struct {
 	Owner string `json:"owner"`
 	Address
 }
+
+// Key returns the key of the chat's session.
+func (c Chat) Key() nanoagent.Key { return nanoagent.Key{Owner: c.Owner, ID: c.String()} }
 
 // A Sender is a person on a platform.
 type Sender struct {
