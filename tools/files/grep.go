@@ -1,0 +1,173 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	maxSearchedLine = 1 << 20
+	excerptBytes    = 300
+)
+
+type grepArgs struct {
+	Pattern    string `json:"pattern" jsonschema:"A regular expression (RE2) to find within a line"`
+	Path       string `json:"path,omitempty" jsonschema:"File or folder to search; the workspace by default"`
+	Glob       string `json:"glob,omitempty" jsonschema:"Search only the files that match; for example *.go"`
+	IgnoreCase bool   `json:"ignore_case,omitempty"`
+}
+
+func (w *workspace) grep(ctx context.Context, in grepArgs) (_ string, err error) {
+	defer explain(&err, "search", cmp.Or(in.Path, "."))
+	m, err := newMatcher(in.Pattern, in.IgnoreCase)
+	if err != nil {
+		return "", err
+	}
+	only := path.Clean(anchor(cmp.Or(in.Glob, "*")))
+	if err := checkGlob(only); err != nil {
+		return "", err
+	}
+	walk, l := &walk{workspace: w}, newLines(maxSearchedLine)
+	walk.visit = func(ctx context.Context, p place, rel string, e fs.DirEntry) error {
+		if e.IsDir() || !doublestar.MatchUnvalidated(only, rel) && !doublestar.MatchUnvalidated(only, w.show(p.path)) {
+			return nil
+		}
+		if !e.Type().IsRegular() {
+			walk.omit(p, kind(e.Type()))
+			return nil
+		}
+		err := walk.search(ctx, p, l, m)
+		if errors.Is(err, errBinary) {
+			walk.omit(p, "binary")
+		} else if !errors.Is(err, io.EOF) {
+			return err
+		}
+		return nil
+	}
+	return walk.run(ctx, in.Path)
+}
+
+// search adds a file's matching lines. At the end of the file it returns io.EOF.
+func (w *walk) search(ctx context.Context, p place, l lines, m *matcher) error {
+	f, _, err := p.openSettled()
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	err = l.start(ctx, f)
+	for n := 1; err == nil; n++ {
+		line, more, readErr := l.next()
+		if readErr != nil {
+			return readErr
+		}
+		if at := m.find(ctx, line); ctx.Err() != nil {
+			return ctx.Err()
+		} else if at >= 0 {
+			err = w.add(fmt.Sprintf("%s:%d:%s", w.show(p.path), n, excerpt(line, at)))
+		}
+		if more && err == nil {
+			w.omit(p, fmt.Sprintf("line %d past its first MiB", n))
+			err = l.skip()
+		}
+	}
+	return err
+}
+
+// excerpt returns the part of a line around a match.
+func excerpt(line []byte, at int) string {
+	var lead string
+	if len(line) > excerptBytes && at > excerptBytes/3 {
+		for at -= excerptBytes / 3; at > 0 && line[at]&0xc0 == 0x80; {
+			at--
+		}
+		lead, line = "…", line[at:]
+	}
+	return lead + text.Valid(text.Short(string(line[:min(len(line), excerptBytes+1)]), excerptBytes))
+}
+
+// A matcher spares the regular expression, which is slow, the lines that lack
+// a piece of text that every match holds.
+type matcher struct {
+	re      *regexp.Regexp
+	literal []byte
+	fold    bool // literal is in lower case, and stands for any
+	lowered []byte
+}
+
+func newMatcher(pattern string, ignoreCase bool) (*matcher, error) {
+	if len(pattern) > maxPatternBytes {
+		return nil, fmt.Errorf("a pattern may have %d bytes", maxPatternBytes)
+	}
+	if ignoreCase {
+		pattern = "(?i)" + pattern
+	}
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	m := new(matcher)
+	m.require(tree)
+	m.re, err = regexp.Compile(pattern)
+	return m, err
+}
+
+// require keeps the longest literal that tree cannot match without.
+func (m *matcher) require(tree *syntax.Regexp) {
+	switch literal := string(tree.Rune); {
+	case tree.Op == syntax.OpConcat || tree.Op == syntax.OpCapture || tree.Op == syntax.OpPlus:
+		for _, sub := range tree.Sub {
+			m.require(sub)
+		}
+	case tree.Op == syntax.OpLiteral && len(literal) > len(m.literal) && !strings.ContainsRune(literal, utf8.RuneError):
+		if m.fold = tree.Flags&syntax.FoldCase != 0; m.fold {
+			literal = strings.ToLower(literal)
+		}
+		m.literal = []byte(literal)
+	}
+}
+
+func (m *matcher) possible(line []byte) bool {
+	if m.fold {
+		m.lowered = append(m.lowered[:0], line...)
+		for i, c := range line {
+			if c >= utf8.RuneSelf {
+				return true
+			} else if 'A' <= c && c <= 'Z' {
+				m.lowered[i] += 'a' - 'A'
+			}
+		}
+		line = m.lowered
+	}
+	return bytes.Contains(line, m.literal)
+}
+
+// find returns where the first match starts, or -1.
+func (m *matcher) find(ctx context.Context, line []byte) int {
+	var loc []int
+	switch {
+	case !m.possible(line):
+	case len(line) < 4096:
+		loc = m.re.FindIndex(line)
+	default: // only a reader can interrupt a match
+		loc = m.re.FindReaderIndex(bufio.NewReaderSize(cancelReader{ctx, bytes.NewReader(line)}, 512))
+	}
+	if loc == nil {
+		return -1
+	}
+	return loc[0]
+}

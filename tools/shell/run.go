@@ -1,0 +1,101 @@
+package shell
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"time"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	keptBytes = 15 << 10 // at each end of the output
+
+	// patience bounds the wait for a process that was killed, or that got away with the pipe.
+	patience = 2 * time.Second
+)
+
+// run returns once the command and all that it started have ended.
+func run(ctx context.Context, cmd *exec.Cmd, box *sandbox, timeout time.Duration) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	r, w, err := os.Pipe()
+	if err != nil {
+		return "", fmt.Errorf("the command did not run: %w", err)
+	}
+	defer r.Close()
+	cmd.Stdout, cmd.Stderr = w, w
+	family, err := start(cmd, box)
+	w.Close()
+	if err != nil {
+		return "", fmt.Errorf("the command did not run: %w", err)
+	}
+
+	var out output
+	drained, exited := make(chan struct{}), make(chan struct{})
+	go func() { defer close(drained); _, _ = io.Copy(&out, r) }()
+	go func() { defer close(exited); _ = cmd.Wait() }() // ProcessState has the outcome
+	select {
+	case <-exited:
+	case <-ctx.Done():
+		err = fmt.Errorf("the command was stopped: %w", ctx.Err())
+	case <-time.After(timeout):
+		err = fmt.Errorf("the command timed out after %v and was stopped", timeout)
+	}
+	_ = cmd.Process.Kill()
+	<-exited
+	strays := family.end()
+	select {
+	case <-drained:
+	case <-time.After(patience):
+		r.Close()
+		<-drained
+	}
+
+	if err != nil {
+		return "", fmt.Errorf("%w. Its output so far:\n%s", err, &out)
+	}
+	result := out.String()
+	if strays {
+		result += "[Processes left in the background were stopped.]\n"
+	}
+	if code := cmd.ProcessState.ExitCode(); code >= 0 {
+		return fmt.Sprintf("%sExit code: %d", result, code), nil
+	}
+	return fmt.Sprintf("%sExit code: none (%v)", result, cmd.ProcessState), nil
+}
+
+// output keeps the start and the end of what is written to it.
+type output struct {
+	head, tail []byte
+	total      int64
+}
+
+func (o *output) Write(p []byte) (int, error) {
+	o.total += int64(len(p))
+	n := min(len(p), keptBytes-len(o.head))
+	o.head = append(o.head, p[:n]...)
+	if o.tail = append(o.tail, p[n:]...); len(o.tail) > 2*keptBytes {
+		o.tail = append(o.tail[:0], o.tail[len(o.tail)-keptBytes:]...)
+	}
+	return len(p), nil
+}
+
+// String returns valid text, which ends with a line end unless it is empty.
+func (o *output) String() string {
+	tail := o.tail[max(0, len(o.tail)-keptBytes):]
+	var gap string
+	if cut := o.total - int64(len(o.head)+len(tail)); cut > 0 {
+		gap = fmt.Sprintf("\n[... truncated: %d of %d bytes cut here ...]\n", cut, o.total)
+	}
+	s := text.Valid(string(o.head) + gap + string(tail))
+	if s != "" && !strings.HasSuffix(s, "\n") {
+		s += "\n"
+	}
+	return s
+}
