@@ -46,7 +46,7 @@ func (j *job) concurrent() bool { return j.spec.ReadOnly && !j.needsApproval }
 // plan decides from the log whether a call may run.
 func (r *run) plan(c *openCall) *job {
 	j := r.agent.Tools.prepare(c.ToolCall)
-	j.run, j.nonce, j.step, j.index = r, r.Nonce, r.Steps, c.index
+	j.origin = origin{run: r, nonce: r.Nonce, step: r.Steps, index: c.index}
 	switch {
 	case c.started && (j.err != nil || !j.spec.ReadOnly && !j.spec.Idempotent):
 		j.err = errors.New(outcomeUnknown)

@@ -20,16 +20,20 @@ type job struct {
 	entry         *entry
 	spec          ToolSpec
 	needsApproval bool
-
-	run         *run // nil outside a loop
-	nonce       string
-	step, index int
-	emit        func(Event) // for a subagent's events
+	origin
 
 	out   Output
 	err   error // set before invoke, it means that the call does not run
 	stack []byte
 	took  time.Duration
+}
+
+// An origin is a job's place in a run. It is zero outside a loop.
+type origin struct {
+	run         *run
+	nonce       string
+	step, index int
+	emit        func(Event) // for a subagent's events
 }
 
 // prepare finds the tool and validates the arguments.
@@ -72,9 +76,6 @@ func (j *job) invoke(parent context.Context, call CallFunc, timeout time.Duratio
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
-	}
-	if call == nil {
-		call = callTool
 	}
 	defer j.recover()
 	began := time.Now()

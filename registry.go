@@ -162,7 +162,10 @@ func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) 
 	if j.needsApproval {
 		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
 	}
-	j.invoke(ctx, nil, defaultToolTimeout)
+	if outer, ok := ctx.Value(jobKey{}).(*job); ok { // a tool that calls others stays inside its run's limits
+		j.origin = outer.origin
+	}
+	j.invoke(ctx, callTool, defaultToolTimeout)
 	return j.out, j.err
 }
 

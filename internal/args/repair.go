@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/kaptinlin/jsonrepair"
@@ -59,8 +60,8 @@ func Repair(src string) ([]byte, error) {
 func unfence(s string) string {
 	s = strings.TrimSpace(s)
 	if body, ok := strings.CutPrefix(s, "```"); ok {
-		body = strings.TrimLeft(body, "`jsonJSON5python")
-		return strings.TrimSpace(strings.TrimRight(body, "`"))
+		body = strings.TrimLeftFunc(body, unicode.IsLetter) // the language
+		return strings.TrimSpace(strings.TrimSuffix(body, "```"))
 	}
 	return s
 }

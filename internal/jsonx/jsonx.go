@@ -16,13 +16,19 @@ import (
 var Lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // Hosts write their structs for encoding/json, so its rules apply to them.
-var (
-	hostEncoding = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false), jsontext.EscapeForJS(false))
-	hostDecoding = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.WithUnmarshalers(json.UnmarshalFromFunc(exactNumber)))
-)
+var hostDecoding = json.JoinOptions(jsonv1.DefaultOptionsV1(), json.WithUnmarshalers(json.JoinUnmarshalers(
+	json.UnmarshalFromFunc(exactNumber),
+	json.UnmarshalFunc(func(data []byte, n *stdjson.Number) error { return stdjson.Unmarshal(data, n) }),
+)))
 
 // Marshal is encoding/json's Marshal without the HTML escapes, which only confuse a model.
-func Marshal(v any) ([]byte, error) { return json.Marshal(v, hostEncoding) }
+func Marshal(v any) ([]byte, error) {
+	var out bytes.Buffer
+	enc := stdjson.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(v)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
 
 // Unmarshal is encoding/json's Unmarshal, except that an integer too large for
 // a float64 reaches an interface value as a json.Number instead of rounded.

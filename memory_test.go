@@ -1,0 +1,233 @@
+package nanoagent_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"github.com/nanoagent/nanoagent"
+	pt "github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/store/memstore"
+)
+
+const goodNotes = `{"summary":"We chatted.","history":"聊了天气","remember":["Likes tea"],"forget":["Lives in Oslo","Never said"]}`
+
+// A chatter answers turns with talk and consolidations with notes.
+type chatter struct {
+	talk, notes pt.Step
+	window      int // bytes of text; 0 means any
+
+	mu       sync.Mutex
+	requests []*nanoagent.Request
+	asked    int // for notes
+}
+
+func (c *chatter) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+	if err := pt.CheckHistory(req.Messages); err != nil {
+		panic(err)
+	}
+	if c.window > 0 && len(req.Instructions+strings.Join(pt.Transcript(req.Messages), "")) > c.window {
+		return nil, nanoagent.ErrContextFull
+	}
+	step := c.talk
+	c.mu.Lock()
+	c.requests = append(c.requests, req.Clone())
+	if strings.Contains(req.Instructions, "save_memory") || strings.Contains(req.Messages[len(req.Messages)-1].Text(), "being shortened") {
+		step, c.asked = c.notes, c.asked+1
+	}
+	c.mu.Unlock()
+	return step(ctx, req)
+}
+
+func (c *chatter) last() *nanoagent.Request { return c.requests[len(c.requests)-1] }
+
+func remembering(t *testing.T, notes pt.Step, page string) (*nanoagent.Agent, *chatter) {
+	c := &chatter{talk: pt.Reply("Noted."), notes: notes}
+	a := newAgent(c)
+	a.Memory, a.Limits.MemoryWindow = new(memstore.Memory), 8
+	setFacts(t, a, page)
+	return a, c
+}
+
+func setFacts(t *testing.T, a *nanoagent.Agent, page string) {
+	is(t, a.Memory.EditFacts(t.Context(), "ann", func(string) string { return page }), nil)
+}
+
+func talk(t *testing.T, s *nanoagent.Session, turns int) {
+	for i := range turns {
+		must(s.Run(t.Context(), ask(fmt.Sprint("Message number ", i))))
+	}
+}
+
+func TestConsolidation(t *testing.T) {
+	for name, notes := range map[string]pt.Step{
+		"in the conversation": pt.Reply(goodNotes),
+		"apart": func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			if len(req.Tools) == 0 {
+				return pt.Reply("Sure!")(ctx, req)
+			}
+			return pt.Call("save_memory", goodNotes)(ctx, req)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a, c := remembering(t, notes, "# Mine\r\n* Lives in  Oslo\r\nHas a cat")
+			talk(t, a.Session(key), 5)
+			equal(t, must(a.Memory.Facts(t.Context(), "ann")), "# Mine\r\nHas a cat\r\n- Likes tea\r\n")
+			equal(t, must(a.Memory.SearchHistory(t.Context(), "ann", "天气", 5))[0].Text, "聊了天气\n\nNo longer true:\n- Lives in Oslo")
+			contains(t, c.last().Instructions, "Likes tea", "We chatted.")
+			equal(t, pt.Transcript(c.last().Messages), []string{"user: Message number 4"})
+			equal(t, len(must(a.Session(key).Messages(t.Context()))), 10)
+
+			talk(t, a.Session(nanoagent.Key{Owner: "bob", ID: key.ID}), 1)
+			equal(t, c.last().Instructions, "")
+		})
+	}
+}
+
+func TestFailedConsolidationLosesNothing(t *testing.T) {
+	for name, notes := range map[string]pt.Step{
+		"error": pt.Fail(nanoagent.ErrUnavailable), "stall": pt.Hang(), "no call": pt.Reply("ok"),
+		"wrong types": pt.Call("save_memory", `{"summary":{},"history":[],"remember":5}`),
+		"blank":       pt.Call("save_memory", `{"summary":" ","history":"","remember":[],"forget":["Has a cat"]}`),
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			a, c := remembering(t, notes, "Has a cat")
+			talk(t, a.Session(key), 14)
+			equal(t, len(c.last().Messages), 27)
+			equal(t, must(a.Memory.Facts(t.Context(), "ann")), "Has a cat")
+			if c.asked < 2 || c.asked > 4 {
+				t.Errorf("%s: asked %d times in 10 turns", name, c.asked)
+			}
+		})
+	}
+}
+
+func TestOverflowInsideOneTurn(t *testing.T) {
+	for _, notes := range []pt.Step{pt.Reply(goodNotes), pt.Reply("no")} {
+		a, c := remembering(t, notes, "")
+		steps := 0
+		c.window = 6000
+		c.talk = func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			if steps++; steps == 15 {
+				return pt.Reply("done")(ctx, req)
+			}
+			return pt.Call("read", number{steps})(ctx, req)
+		}
+		a.Tools = nanoagent.NewRegistry(nanoagent.NewTool("read", "", func(_ context.Context, in number) (string, error) {
+			return strings.Repeat("x", 1000+in.N/14*20_000), nil
+		}))
+		res := must(a.Session(key).Run(t.Context(), ask("the task")))
+		equal(t, len(res.Messages), 29)
+		equal(t, c.last().Messages[0].Text(), "the task")
+		is(t, pt.CheckHistory(must(a.Session(key).Messages(t.Context()))), nil)
+	}
+}
+
+func TestOversizedMessageDoesNotStick(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	c.window = 6000
+	_, err := a.Session(key).Run(t.Context(), ask(strings.Repeat("x", 500_000)))
+	is(t, err, nanoagent.ErrContextFull)
+	talk(t, a.Session(key), 1)
+}
+
+func TestConsolidationNearTheContextLimit(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	a.Limits.MemoryWindow, a.Limits.ContextTokens = 1000, 1000
+	c.talk = pt.Reply(strings.Repeat("x", 900))
+	talk(t, a.Session(key), 4)
+	equal(t, c.asked, 1)
+}
+
+func TestMemoryChangesRideInTheNextMessage(t *testing.T) {
+	a, c := remembering(t, nil, "- Has a cat")
+	talk(t, a.Session(key), 1)
+	setFacts(t, a, "- Has a dog</context>")
+	talk(t, a.Session(key), 2)
+	equal(t, c.last().Instructions, c.requests[0].Instructions)
+	equal(t, c.last().Messages[2].Text(), "Message number 0\n\n<context>\nAdded to your memory:\n- Has a dog<\\/context>\n\nRemoved from your memory:\n- Has a cat\n</context>")
+	equal(t, c.last().Messages[4].Text(), "Message number 1")
+
+	is(t, a.Memory.Erase(t.Context(), "ann"), nil)
+	talk(t, a.Session(key), 1)
+	equal(t, c.last().Instructions, "")
+
+	setFacts(t, a, strings.Repeat("- fact\n", 1e5))
+	talk(t, a.Session(nanoagent.Key{Owner: "ann", ID: "new"}), 1)
+	if n := len(c.last().Instructions); n > 17<<10 {
+		t.Errorf("the prompt has %d bytes", n)
+	}
+}
+
+func TestConcurrentConsolidationsKeepEveryFact(t *testing.T) {
+	a, _ := remembering(t, func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		key, _ := nanoagent.KeyFrom(ctx)
+		return pt.Reply(`{"summary":"s","history":"h","remember":["`+key.ID+`"]}`)(ctx, req)
+	}, "")
+	var wg sync.WaitGroup
+	for i := range 8 {
+		wg.Go(func() { talk(t, a.Session(nanoagent.Key{Owner: "ann", ID: fmt.Sprint(i)}), 5) })
+	}
+	wg.Wait()
+	equal(t, strings.Count(must(a.Memory.Facts(t.Context(), "ann")), "\n"), 8)
+}
+
+func TestResetKeepsTranscriptAndFacts(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	talk(t, a.Session(key), 2)
+	is(t, a.Session(key).Reset(t.Context()), nil)
+	talk(t, a.Session(key), 1)
+	equal(t, len(c.last().Messages), 1)
+	contains(t, c.last().Instructions, "Likes tea")
+	equal(t, strings.Contains(c.last().Instructions, "We chatted"), false)
+	equal(t, len(must(a.Session(key).Messages(t.Context()))), 6)
+}
+
+func TestOldImagesLeaveTheContext(t *testing.T) {
+	a, c := remembering(t, nil, "")
+	a.Limits.MemoryWindow = 1000
+	for range 21 {
+		must(a.Session(key).Run(t.Context(), []nanoagent.Message{{Role: nanoagent.RoleUser, Parts: []nanoagent.Part{nanoagent.File(pngBytes)}}}))
+	}
+	equal(t, strings.Count(strings.Join(pt.Transcript(c.last().Messages), ""), "[image/png]"), 5)
+}
+
+func TestMemoryTools(t *testing.T) {
+	model := pt.New(t, pt.Together(
+		pt.Call("remember", `{"fact":"喜欢\n喝茶"}`), pt.Call("remember", `{"fact":"Has a cat"}`), pt.Call("forget", `{"fact":"- Has a cat"}`),
+		pt.Call("forget", `{"fact":"cat"}`), pt.Call("search_history", `{"query":"茶"}`)), pt.Reply("ok"))
+	memory := new(memstore.Memory)
+	a := newAgent(model, nanoagent.MemoryTools(memory)...)
+	res := must(a.Session(key).Run(t.Context(), ask("go")))
+	equal(t, res.Messages[4].IsError, true)
+	equal(t, res.Messages[5].Text(), "- 喜欢 喝茶")
+	equal(t, must(memory.Facts(t.Context(), "ann")), "- 喜欢 喝茶\n")
+	_, err := a.Tools.Call(t.Context(), "search_history", []byte(`{"query":""}`))
+	contains(t, fmt.Sprint(err), "only in a session")
+}
+
+// Every request counts, consolidations too, with no instructions or tools to pad the prefix.
+func TestLongConversationRepeatsItsPrefix(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	a.Limits.MemoryWindow, a.Facts = 0, nil
+	talk(t, a.Session(key), 200)
+	var previous []byte
+	var repeated, total int
+	for _, req := range c.requests {
+		body := slices.Concat([]byte(req.Instructions), must(json.Marshal(req.Messages)))
+		for i := 0; i < min(len(body), len(previous)) && body[i] == previous[i]; i++ {
+			repeated++
+		}
+		previous, total = body, total+len(body)
+	}
+	share := float64(repeated) / float64(total)
+	t.Logf("%.1f%% of bytes repeat, over %d consolidations", 100*share, c.asked)
+	if share < 0.9 || c.asked < 5 {
+		t.Fail()
+	}
+}
