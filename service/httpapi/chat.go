@@ -1,0 +1,253 @@
+package httpapi
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"iter"
+	"net/http"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/store/memstore"
+)
+
+type completion struct {
+	ID      string     `json:"id"`
+	Object  string     `json:"object"`
+	Created int64      `json:"created"`
+	Model   string     `json:"model"`
+	Choices []choice   `json:"choices"`
+	Usage   *chatUsage `json:"usage,omitzero"`
+}
+
+type choice struct {
+	Index        int       `json:"index"`
+	Message      *answer   `json:"message,omitzero"`
+	Delta        *delta    `json:"delta,omitzero"`
+	Logprobs     *struct{} `json:"logprobs"`
+	FinishReason *string   `json:"finish_reason"`
+}
+
+type answer struct {
+	Role    string  `json:"role"`
+	Content string  `json:"content"`
+	Refusal *string `json:"refusal"`
+}
+
+type delta struct {
+	Role    string `json:"role,omitempty"`
+	Content string `json:"content,omitempty"`
+}
+
+type chatUsage struct {
+	Prompt        int `json:"prompt_tokens"`
+	Completion    int `json:"completion_tokens"`
+	Total         int `json:"total_tokens"`
+	PromptDetails struct {
+		Cached int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+	CompletionDetails struct {
+		Reasoning int `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details"`
+}
+
+// A chat is one request to /v1/chat/completions.
+type chat struct {
+	w     *reply
+	agent nanoagent.Agent
+	head  completion
+	usage nanoagent.Usage
+	acted bool // a tool has run
+
+	live  bool // text goes out as it comes
+	begun bool
+	sent  strings.Builder
+}
+
+func (h *Handler) chat(w *reply, r request) error {
+	var q chatRequest
+	if err := h.decode(w, r, &q, jsonx.Lenient); err != nil {
+		return err
+	}
+	ctx, cancel := r.until(h.chats)
+	defer cancel()
+	agent, err := h.runner.Agent(ctx, r.owner)
+	if err != nil {
+		return err
+	}
+	c := &chat{w: w, agent: *agent, head: completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: h.opts.Model}}
+	msgs, err := q.apply(&c.agent)
+	if err != nil {
+		return err
+	}
+	if q.Stream {
+		// With tools, text may turn out to be a remark before a call, and a stream cannot take it back.
+		c.live = len(agent.Tools.Specs()) == 0
+		stop := w.keepAlive(cancel)
+		err = c.stream(ctx, r.owner, msgs, q.StreamOptions.IncludeUsage)
+		stop()
+	} else {
+		err = c.whole(ctx, r.owner, msgs)
+	}
+	if c.acted && !w.streaming {
+		w.Header().Set("X-Should-Retry", "false") // OpenAI's clients would run the tools again
+	}
+	return err
+}
+
+func (c *chat) whole(ctx context.Context, owner string, msgs []nanoagent.Message) error {
+	text, finish, err := c.run(ctx, owner, msgs)
+	if err != nil {
+		return err
+	}
+	c.head.Object, c.head.Usage = "chat.completion", c.chatUsage()
+	c.head.Choices = []choice{{Message: &answer{Role: "assistant", Content: text}, FinishReason: &finish}}
+	return c.w.json(http.StatusOK, c.head)
+}
+
+func (c *chat) stream(ctx context.Context, owner string, msgs []nanoagent.Message, withUsage bool) error {
+	c.head.Object = "chat.completion.chunk"
+	text, finish, err := c.run(ctx, owner, msgs)
+	if err != nil {
+		return err
+	}
+	rest, ok := remainder(text, c.sent.String())
+	if !ok && finish != "content_filter" {
+		return &apiError{http.StatusBadGateway, "reply_withdrawn", "the text sent so far is not the answer: drop it and ask again"}
+	}
+	if rest != "" {
+		if err := c.chunk(rest, nil); err != nil {
+			return err
+		}
+	}
+	if err := c.chunk("", &finish); err != nil {
+		return err
+	}
+	if withUsage {
+		c.head.Choices, c.head.Usage = nil, c.chatUsage()
+		if err := c.w.event("", c.head); err != nil {
+			return err
+		}
+	}
+	return c.w.stream([]byte("data: [DONE]\n\n"))
+}
+
+// remainder returns what completes sent to answer, if anything can. White space
+// around them does not count, since a blank part is streamed but not stored.
+func remainder(answer, sent string) (string, bool) {
+	if rest, ok := strings.CutPrefix(answer, sent); ok {
+		return rest, true
+	}
+	if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(answer, unicode.IsSpace), strings.TrimSpace(sent)); ok {
+		return rest, true
+	}
+	return "", false
+}
+
+func (c *chat) chunk(text string, finish *string) error {
+	d := &delta{Content: text}
+	if !c.begun {
+		d.Role, c.begun = "assistant", true
+	}
+	c.sent.WriteString(text)
+	c.head.Choices = []choice{{Delta: d, FinishReason: finish}}
+	return c.w.event("", c.head)
+}
+
+// run uses a session that nobody keeps, which gives tools the owner and the model its memory.
+func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) (text, finish string, err error) {
+	defer engine.Recover(&err)
+	c.agent.Store = new(memstore.Sessions)
+	if c.agent.Facts == nil { // the client keeps the history, so a clock here would spoil the cached prefix
+		c.agent.Facts = func(context.Context) string { return "" }
+	}
+	session := c.agent.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
+	res, err := c.consume(session.Stream(ctx, msgs))
+	for errors.Is(err, nanoagent.ErrPaused) {
+		var decisions []nanoagent.Decision
+		if decisions, err = c.approve(ctx, res.Pending); err == nil {
+			res, err = c.consume(session.ResumeStream(ctx, decisions...))
+		}
+	}
+	switch {
+	case err == nil:
+		return res.Text(), "stop", nil
+	case errors.Is(err, nanoagent.ErrTruncated):
+		return res.Text(), "length", nil
+	case errors.Is(err, nanoagent.ErrRefused):
+		return res.Text(), "content_filter", nil
+	}
+	return "", "", errors.Join(err, context.Cause(ctx))
+}
+
+func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Result, error) {
+	for e, err := range events {
+		switch e.Kind {
+		case nanoagent.EventText:
+			if c.live {
+				if err := c.chunk(e.Text, nil); err != nil {
+					return nil, err
+				}
+			}
+		case nanoagent.EventStep, nanoagent.EventReset:
+			c.live = c.live && c.sent.Len() == 0 // the answer may still begin with what was sent
+		case nanoagent.EventToolStart:
+			c.acted = true
+		case nanoagent.EventResult:
+			c.usage = c.usage.Add(e.Result.Usage)
+			return e.Result, err
+		default:
+		}
+	}
+	return nil, errors.New("the run ended without a result")
+}
+
+func (c *chat) approve(ctx context.Context, pending []nanoagent.Pending) (decisions []nanoagent.Decision, err error) {
+	if c.agent.Approve == nil {
+		return nil, &apiError{http.StatusUnprocessableEntity, "needs_approval",
+			"a tool call needs approval, which only /v1/sessions can ask for; the call did not run"}
+	}
+	for _, p := range pending {
+		d, err := c.agent.Approve(ctx, p.Call)
+		if err != nil {
+			return nil, err
+		}
+		d.ID = p.ID
+		decisions = append(decisions, d)
+	}
+	return decisions, nil
+}
+
+func (c *chat) chatUsage() *chatUsage {
+	u := &chatUsage{Prompt: c.usage.InputTokens, Completion: c.usage.OutputTokens, Total: c.usage.InputTokens + c.usage.OutputTokens}
+	u.PromptDetails.Cached, u.CompletionDetails.Reasoning = c.usage.CachedTokens, c.usage.ReasoningTokens
+	return u
+}
+
+type model struct {
+	ID      string `json:"id"`
+	Object  string `json:"object"`
+	Created int64  `json:"created"`
+	OwnedBy string `json:"owned_by"`
+}
+
+func (h *Handler) model() model { return model{h.opts.Model, "model", h.created.Unix(), "nanoagent"} }
+
+func (h *Handler) listModels(w *reply, _ request) error {
+	return w.json(http.StatusOK, struct {
+		Object string  `json:"object"`
+		Data   []model `json:"data"`
+	}{"list", []model{h.model()}})
+}
+
+func (h *Handler) readModel(w *reply, r request) error {
+	if r.PathValue("model") != h.opts.Model {
+		return notFound("model")
+	}
+	return w.json(http.StatusOK, h.model())
+}

@@ -1,0 +1,256 @@
+// Package httpapi serves an agent over HTTP: sessions with server-sent events
+// and approvals, and an OpenAI-compatible /v1/chat/completions.
+//
+// A turn outlives the request that sent it. It runs in this process, or on any
+// replica if [Options.Runner] is a cluster. openapi.yaml describes the routes,
+// and the handler serves it at /openapi.yaml.
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	_ "embed"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/service/turns"
+)
+
+// Options configure a [Handler]. Owner is required, and so is exactly one of
+// Agent, AgentFor and Runner.
+type Options struct {
+	// Owner authenticates a request, which then reaches only that owner's
+	// sessions and memory. An error gives 401, and its text is not sent.
+	Owner func(*http.Request) (string, error)
+
+	// AllowEmptyOwner lets Owner return "", as a service with one user may.
+	// By default that gives 401, since it is what a missing header looks like.
+	AllowEmptyOwner bool
+
+	// Agent serves every owner, in this process. It needs a Store.
+	Agent *nanoagent.Agent
+
+	// AgentFor is Agent by owner. It is called for every request and turn, so it should be cheap.
+	AgentFor func(ctx context.Context, owner string) (*nanoagent.Agent, error)
+
+	// Runner runs the turns elsewhere: see package cluster. The host stops it.
+	Runner turns.Runner
+
+	Model        string // the agent's name in /v1/models; "" means "nanoagent"
+	MaxBodyBytes int64  // of a request; 0 means 10 MiB
+	MaxRequests  int    // of one owner at once, open streams included; 0 means 1,000
+
+	// ClientTimeout is how long a client may take to send its body, or to take
+	// one write, before it is dropped. 0 means 30 seconds.
+	ClientTimeout time.Duration
+
+	// TrustedOrigins, such as "https://app.example.com", may post from a browser
+	// beside the handler's own origin. CORS headers are left to the host.
+	TrustedOrigins []string
+
+	Logger *slog.Logger // gets the errors that clients are not shown; nil means Agent.Logger, or none
+}
+
+// A Handler serves the API at the root. To mount it elsewhere, use [http.StripPrefix].
+type Handler struct {
+	opts    Options
+	runner  turns.Runner
+	local   *engine.Local // nil if the runner is the host's
+	mux     *http.ServeMux
+	origins *http.CrossOriginProtection
+	created time.Time
+
+	streams, chats         context.Context // end to hang up on each kind of long request
+	endStreams, abortChats context.CancelFunc
+	requests               sync.WaitGroup
+
+	mu     sync.Mutex
+	closed bool
+	open   map[string]int // requests by owner
+}
+
+//go:embed openapi.yaml
+var openAPI []byte
+
+// A request is an HTTP request whose owner is known.
+type request struct {
+	*http.Request
+	owner string
+}
+
+type route struct {
+	method, path string
+	serve        func(*Handler, *reply, request) error
+}
+
+var routes = []route{
+	{"GET", "/v1/sessions", (*Handler).listSessions},
+	{"GET", "/v1/sessions/{id}", inSession((*Handler).readSession)},
+	{"DELETE", "/v1/sessions/{id}", inSession((*Handler).deleteSession)},
+	{"POST", "/v1/sessions/{id}/messages", inSession((*Handler).send)},
+	{"GET", "/v1/sessions/{id}/events", inSession((*Handler).follow)},
+	{"POST", "/v1/sessions/{id}/decisions", inSession((*Handler).decide)},
+	{"POST", "/v1/sessions/{id}/resume", inSession((*Handler).resume)},
+	{"POST", "/v1/sessions/{id}/cancel", inSession((*Handler).cancel)},
+	{"POST", "/v1/chat/completions", (*Handler).chat},
+	{"GET", "/v1/models", (*Handler).listModels},
+	{"GET", "/v1/models/{model...}", (*Handler).readModel},
+	{"GET", "/openapi.yaml", (*Handler).describe},
+}
+
+// New returns a handler. Call [Handler.Shutdown] or [Handler.Close] when done with it.
+func New(opts Options) (*Handler, error) {
+	switch {
+	case opts.Owner == nil:
+		return nil, errors.New("httpapi: Options.Owner is required: it says whose request this is")
+	case opts.Runner != nil && (opts.Agent != nil || opts.AgentFor != nil):
+		return nil, errors.New("httpapi: Options.Runner brings its own agent: leave Agent and AgentFor unset")
+	case opts.MaxBodyBytes < 0 || opts.MaxRequests < 0 || opts.ClientTimeout < 0:
+		return nil, errors.New("httpapi: a limit is negative")
+	}
+	h := &Handler{opts: opts.withDefaults(), runner: opts.Runner, origins: http.NewCrossOriginProtection(),
+		created: time.Now(), open: map[string]int{}}
+	for _, origin := range opts.TrustedOrigins {
+		if err := h.origins.AddTrustedOrigin(origin); err != nil {
+			return nil, fmt.Errorf("httpapi: %w", err)
+		}
+	}
+	if h.runner == nil {
+		agents, err := engine.Agents(opts.Agent, opts.AgentFor)
+		if err != nil {
+			return nil, fmt.Errorf("httpapi: %w", err)
+		}
+		h.local = engine.NewLocal(agents, h.opts.Logger)
+		h.runner = h.local
+	}
+	h.streams, h.endStreams = context.WithCancel(context.Background())
+	h.chats, h.abortChats = context.WithCancel(context.Background())
+	h.mount()
+	return h, nil
+}
+
+func (o Options) withDefaults() Options {
+	o.Model = cmp.Or(o.Model, "nanoagent")
+	o.MaxBodyBytes = cmp.Or(o.MaxBodyBytes, 10<<20)
+	o.MaxRequests = cmp.Or(o.MaxRequests, 1000)
+	o.ClientTimeout = cmp.Or(o.ClientTimeout, 30*time.Second)
+	if o.Logger == nil && o.Agent != nil {
+		o.Logger = o.Agent.Logger
+	}
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	return o
+}
+
+// mount also answers for unknown paths and methods, so that every error is JSON.
+func (h *Handler) mount() {
+	h.mux = http.NewServeMux()
+	methods := map[string][]string{}
+	for _, r := range routes {
+		h.mux.Handle(r.method+" "+r.path, h.endpoint(r.serve))
+		methods[r.path] = append(methods[r.path], r.method)
+	}
+	for path, allowed := range methods {
+		allow := strings.Join(allowed, ", ")
+		h.mux.Handle(path, h.endpoint(func(_ *Handler, w *reply, _ request) error {
+			w.Header().Set("Allow", allow)
+			return &apiError{http.StatusMethodNotAllowed, "method_not_allowed", "use " + allow}
+		}))
+	}
+	h.mux.Handle("/", h.endpoint(func(*Handler, *reply, request) error { return notFound("route") }))
+}
+
+// ServeHTTP implements [http.Handler].
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+
+func (h *Handler) endpoint(serve func(*Handler, *reply, request) error) http.HandlerFunc {
+	return func(rw http.ResponseWriter, r *http.Request) {
+		w := newReply(rw, h.opts.ClientTimeout)
+		owner, err := h.admit(w, r)
+		if err == nil {
+			defer h.release(owner)
+			err = serve(h, w, request{r, owner})
+		}
+		if err != nil && r.Context().Err() == nil && !errors.Is(err, errClientGone) {
+			w.fail(h.explain(r, err))
+		}
+	}
+}
+
+func (h *Handler) admit(w *reply, r *http.Request) (owner string, err error) {
+	if h.origins.Check(r) != nil {
+		return "", &apiError{http.StatusForbidden, "cross_origin", "a browser may not post here from another site"}
+	}
+	if owner, err = h.opts.Owner(r); err != nil || owner == "" && !h.opts.AllowEmptyOwner {
+		h.opts.Logger.DebugContext(r.Context(), "request not authenticated", "error", err)
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return "", &apiError{http.StatusUnauthorized, "unauthorized", "the request's credentials are missing or wrong"}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.closed:
+		return "", turns.ErrClosed
+	case h.open[owner] >= h.opts.MaxRequests:
+		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
+	}
+	h.open[owner]++
+	h.requests.Add(1)
+	return owner, nil
+}
+
+func (h *Handler) release(owner string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.open[owner]--; h.open[owner] == 0 {
+		delete(h.open, owner)
+	}
+	h.requests.Done()
+}
+
+// Shutdown answers new requests with 503, waits for the turns that run in this
+// process, and ends the event streams. If ctx ends first it cancels those turns,
+// waits for them to return, and returns ctx's error. No goroutine is left.
+//
+// Call it before [http.Server.Shutdown], which would wait for the streams.
+func (h *Handler) Shutdown(ctx context.Context) (err error) {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	stop := context.AfterFunc(ctx, h.abortChats)
+	if h.local != nil {
+		err = h.local.Shutdown(ctx)
+	}
+	h.endStreams()
+	h.requests.Wait()
+	if !stop() {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Close is [Handler.Shutdown] without the wait: running turns are cancelled, and can be resumed.
+func (h *Handler) Close() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = h.Shutdown(ctx) // the error is only that ctx has ended
+	return nil
+}
+
+// until returns a context that ends with the request or with end.
+func (r request) until(end context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	stop := context.AfterFunc(end, func() { cancel(turns.ErrClosed) })
+	return ctx, func() { stop(); cancel(nil) }
+}
+
+func (h *Handler) describe(w *reply, _ request) error {
+	w.Header().Set("Content-Type", "application/yaml")
+	return w.write(openAPI)
+}

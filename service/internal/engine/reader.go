@@ -1,0 +1,162 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/turns"
+)
+
+// A cursor is a place in a log.
+type cursor struct {
+	seq   int64
+	seen  int    // how many of that record's events
+	turn  int64  // the record that began its turn, or 0
+	stamp uint32 // of the record's time, which tells a deleted session from its successor
+}
+
+const cursorFormat = "%d-%d-%d-%x"
+
+func (c cursor) String() string { return fmt.Sprintf(cursorFormat, c.seq, c.seen, c.turn, c.stamp) }
+
+func parseCursor(s string) (c cursor, err error) {
+	if s == "" {
+		return c, nil
+	}
+	_, err = fmt.Sscanf(s, cursorFormat, &c.seq, &c.seen, &c.turn, &c.stamp)
+	if err != nil || c.String() != s || c.seq < 1 || c.seen < 0 || c.turn < 0 || c.turn > c.seq {
+		return cursor{}, fmt.Errorf("%w: the cursor is not the id of an event", turns.ErrInvalid)
+	}
+	return c, nil
+}
+
+func stamp(rec *nanoagent.Record) uint32 { return uint32(rec.Time.UnixMicro()) }
+
+// Records are read in batches of about this size, so that no read of the
+// store stays open while a slow client is written to.
+const (
+	batchRecords = 256
+	batchBytes   = 1 << 20
+)
+
+// A Reader turns a session's log into events.
+type Reader struct {
+	store  nanoagent.SessionStore
+	key    nanoagent.Key
+	at     cursor
+	turnID string
+}
+
+// An entry is an event, and the record that it is from.
+type entry struct {
+	turns.Event
+	seq int64
+}
+
+// NewReader returns a reader of the events after the given cursor.
+func NewReader(ctx context.Context, store nanoagent.SessionStore, key nanoagent.Key, after string) (*Reader, error) {
+	at, err := parseCursor(after)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{store: store, key: key, at: at}
+	if at.turn > 0 {
+		for rec, err := range store.Records(ctx, key, at.turn-1) {
+			r.turnID = turnOf(&rec)
+			return r, err
+		}
+	}
+	return r, nil
+}
+
+func turnOf(rec *nanoagent.Record) string {
+	if len(rec.Messages) == 0 {
+		return ""
+	}
+	return rec.Messages[0].ID
+}
+
+// Events yields what the log holds beyond the reader's place.
+func (r *Reader) Events(ctx context.Context) iter.Seq2[turns.Event, error] {
+	return func(yield func(turns.Event, error) bool) {
+		for e, err := range r.entries(ctx) {
+			if !yield(e.Event, err) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader) entries(ctx context.Context) iter.Seq2[entry, error] {
+	return func(yield func(entry, error) bool) {
+		for {
+			batch, more, err := r.batch(ctx)
+			if err != nil {
+				yield(entry{}, err)
+				return
+			}
+			for _, e := range batch {
+				if !yield(e, nil) {
+					return
+				}
+			}
+			if !more {
+				return
+			}
+		}
+	}
+}
+
+// batch starts at the record last read, to see that it is still there.
+func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error) {
+	found, records, size := r.at.seq == 0, 0, 0
+	for rec, err := range r.store.Records(ctx, r.key, max(r.at.seq-1, 0)) {
+		if err != nil {
+			return nil, false, err
+		}
+		if rec.V > nanoagent.RecordVersion {
+			return nil, false, fmt.Errorf("record %d has format version %d: upgrade nanoagent", rec.Seq, rec.V)
+		}
+		if !found && (rec.Seq != r.at.seq || stamp(&rec) != r.at.stamp) {
+			break
+		}
+		found = true
+		for _, e := range r.read(&rec) {
+			batch = append(batch, entry{e, rec.Seq})
+			if e.Message != nil {
+				size += len(e.Message.Text) + len(e.Message.Reasoning)
+			}
+		}
+		if records++; records >= batchRecords || size >= batchBytes {
+			return batch, true, nil
+		}
+	}
+	if !found {
+		r.at, r.turnID = cursor{}, ""
+		return []entry{{Event: turns.Event{Kind: turns.KindRestart}}}, true, nil
+	}
+	return batch, false, nil
+}
+
+// read moves past rec, and returns those of its events that are new.
+func (r *Reader) read(rec *nanoagent.Record) []turns.Event {
+	if rec.Seq != r.at.seq {
+		r.at = cursor{seq: rec.Seq, turn: r.at.turn, stamp: stamp(rec)}
+	}
+	if rec.Kind == nanoagent.RecordTurn {
+		r.at.turn, r.turnID = rec.Seq, turnOf(rec)
+	}
+	events := viewRecord(rec)
+	events = events[min(r.at.seen, len(events)):]
+	for i := range events {
+		r.at.seen++
+		events[i].TurnID = r.turnID
+		if events[i].Kind == turns.KindEnd {
+			r.at.turn, r.turnID = 0, ""
+		}
+		events[i].Cursor = r.at.String()
+	}
+	return events
+}
