@@ -1,0 +1,284 @@
+package wire
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+const (
+	maxCacheMarks    = 4
+	maxEncodedImage  = 5 << 20
+	minThinkingSpend = 1024
+)
+
+// An anthropicDecoder keeps what must be counted across a request.
+type anthropicDecoder struct {
+	*Request
+	cacheMarks int
+	ids        map[string]bool
+}
+
+func (r *Request) decodeAnthropic(body *node) {
+	d := anthropicDecoder{Request: r, ids: map[string]bool{}}
+	d.marked(body, `model messages system max_tokens stream temperature top_p top_k stop_sequences thinking output_config
+		tools tool_choice metadata service_tier speed container inference_geo diagnostics context_management`)
+	r.Model.Model = body.get("model").text()
+	r.Stream = body.get("stream").flag()
+	if system := body.get("system"); system.set() && !system.is("") {
+		r.instruct(nanoagent.Message{Parts: d.content(system, "text")}.Text())
+	}
+	d.tools(body)
+	d.settings(body)
+	messages := body.get("messages").required()
+	for _, m := range messages.some() {
+		d.message(m)
+	}
+	r.answered(messages)
+	messages.need(len(r.Messages) > 0 && r.Messages[0].Role == nanoagent.RoleUser, "the first message must be the user's")
+	if body.get("thinking").get("type").is("enabled") {
+		d.thinkingKept(messages)
+	}
+}
+
+// marked checks the fields of something that may also have a cache mark.
+func (d *anthropicDecoder) marked(n *node, fields string) {
+	if mark := n.only(fields + " cache_control").get("cache_control"); mark.set() {
+		mark.only("type ttl").get("type").required().oneOf("ephemeral")
+		d.cacheMarks++
+		mark.need(d.cacheMarks <= maxCacheMarks, "at most %d blocks may have cache_control", maxCacheMarks)
+	}
+}
+
+func (d *anthropicDecoder) tools(body *node) {
+	for _, tool := range body.get("tools").list() {
+		d.marked(tool, "type name description input_schema strict eager_input_streaming defer_loading allowed_callers input_examples")
+		schema := tool.get("input_schema").required()
+		d.tool(tool.get("name"), tool.get("description"), schema, "_-")
+		for _, keyword := range []string{"oneOf", "allOf", "anyOf"} {
+			schema.need(!schema.get(keyword).set(), "invalid schema: %s is not supported at the top level", keyword)
+		}
+		for _, p := range schema.get("properties").members() {
+			p.need(isWord(p.name, 64, "_.-"), "invalid schema: a property's name must be 1 to 64 letters, digits or characters of _.-")
+		}
+	}
+	if choice := body.get("tool_choice").only("type name disable_parallel_tool_use"); choice.set() {
+		mode := choice.get("type").required().oneOf("auto any tool none")
+		d.choose(choice, pick(mode == "any", "required", mode), pick(mode == "tool", choice.get("name"), nil))
+	}
+}
+
+func (d *anthropicDecoder) settings(body *node) {
+	s, temperature := &d.Settings, body.get("temperature")
+	s.MaxTokens = body.get("max_tokens").required().atLeast(1)
+	s.Temperature = temperature.upTo(1)
+
+	thinking := body.get("thinking")
+	switch mode := thinking.get("type"); mode.oneOf("enabled adaptive disabled") {
+	case "enabled":
+		mode.need(!d.adaptiveOnly(), "this model takes adaptive thinking with output_config.effort")
+		budget := thinking.only("type budget_tokens display").get("budget_tokens").required()
+		budget.need(budget.atLeast(minThinkingSpend) < s.MaxTokens, "must be less than max_tokens")
+		d.thinking = true
+	case "adaptive":
+		thinking.only("type display")
+		d.thinking = true
+	}
+	tuned := s.Temperature != nil && *s.Temperature != 1
+	temperature.need(!tuned || !d.thinking, "may only be 1 while thinking is on")
+	temperature.need(!tuned || !d.adaptiveOnly(), "not supported with this model")
+	body.get("tool_choice").need(!d.thinking || !d.forcesTool(), "a tool cannot be forced while thinking is on")
+
+	output := body.get("output_config").only("effort format")
+	s.ReasoningEffort = output.get("effort").oneOf("low medium high xhigh max")
+	if format := output.get("format").only("type schema"); format.set() {
+		format.get("type").required().oneOf("json_schema")
+		schema := format.get("schema").required()
+		d.AnswerSchema = json.RawMessage(schema.raw)
+		checkSchema(schema)
+		checkClosed(schema)
+		eachSchema(schema, func(s *node) {
+			s.need(!s.get("minimum").set() && !s.get("maximum").set(), "invalid schema: bounds on numbers are not supported")
+		})
+	}
+}
+
+// adaptiveOnly reports whether the model is Opus 4.7 or later.
+func (r *Request) adaptiveOnly() bool {
+	var major, minor int
+	_, _ = fmt.Sscanf(r.Model.Model, "claude-opus-%d-%d", &major, &minor) // what is missing stays 0
+	return major > 4 || major == 4 && minor >= 7 && minor < 100           // a larger one is a date
+}
+
+func (d *anthropicDecoder) message(m *node) {
+	role := nanoagent.Role(m.only("role content").get("role").required().oneOf("user assistant"))
+	content := m.get("content")
+	if content.kind() != '[' {
+		d.say(m, role, nanoagent.Text(content.text()))
+		return
+	}
+	kinds := pick(role == nanoagent.RoleUser, "text image document tool_result", "text tool_use thinking redacted_thinking")
+	for _, b := range content.some() {
+		switch b.get("type").required().oneOf(kinds) {
+		case "thinking":
+			thought := b.only("type thinking signature").get("thinking").required().str()
+			d.say(b, role, reasoning(thought, d.verify(b.get("signature"), thought)))
+		case "redacted_thinking":
+			d.say(b, role, reasoning("", d.verify(b.only("type data").get("data"), "redacted")))
+		case "tool_use":
+			d.marked(b, "type id name input caller toolset_name")
+			id := b.get("id").word(256, "_-")
+			b.need(!d.ids[id], "tool_use ids must be unique")
+			d.ids[id] = true
+			d.call(b, id, b.get("name").text(), b.get("input").required().raw)
+		case "tool_result":
+			d.marked(b, "type tool_use_id content is_error toolset_name")
+			d.result(b, b.get("tool_use_id").text(), b.get("is_error").flag(), d.content(b.get("content"), "text image document"))
+		default:
+			d.say(b, role, d.part(b))
+		}
+	}
+}
+
+func (d *anthropicDecoder) content(content *node, kinds string) (parts []nanoagent.Part) {
+	if content.kind() != '[' {
+		return []nanoagent.Part{nanoagent.Text(content.text())}
+	}
+	for _, b := range content.list() {
+		b.get("type").required().oneOf(kinds)
+		parts = append(parts, d.part(b))
+	}
+	return parts
+}
+
+func (d *anthropicDecoder) part(b *node) nanoagent.Part {
+	if b.get("type").is("text") {
+		d.marked(b, "type text citations")
+		return nanoagent.Text(b.get("text").text())
+	}
+	image := b.get("type").is("image")
+	d.marked(b, pick(image, "type source", "type source title context citations"))
+	source := b.get("source").only("type media_type data")
+	source.get("type").required().oneOf("base64")
+	mediaType := source.get("media_type").required().oneOf(pick(image, "image/jpeg image/png image/gif image/webp", "application/pdf"))
+	data := source.get("data").text()
+	source.need(!image || len(data) <= maxEncodedImage, "the image exceeds 5 MB")
+	return file(source, mediaType, data)
+}
+
+// thinkingKept checks that a tool loop still has the thinking with which it began.
+func (d *anthropicDecoder) thinkingKept(messages *node) {
+	turn := currentTurn(messages.list(), func(m *node) bool {
+		blocks := m.get("content").kids
+		return m.get("role").is("user") && (len(blocks) == 0 || !blocks[len(blocks)-1].get("type").is("tool_result"))
+	})
+	if len(turn) > 0 {
+		blocks := turn[0].get("content").kids
+		thinks := len(blocks) > 0 && (blocks[0].get("type").is("thinking") || blocks[0].get("type").is("redacted_thinking"))
+		turn[0].need(thinks, "while thinking is on, the assistant's turn must start with its thinking block")
+	}
+}
+
+type anthropicEncoder struct {
+	*Reply
+	content []object
+}
+
+func (e *anthropicEncoder) event(name string, fields object) {
+	fields["type"] = name
+	e.emit(name, fields)
+}
+
+func (e *anthropicEncoder) message(stop any, usage object) object {
+	return object{
+		"id": "msg_" + e.id, "type": "message", "role": "assistant", "model": e.req.Model.Model,
+		"content": array(e.content), "stop_reason": stop, "stop_sequence": nil, "usage": usage,
+	}
+}
+
+func (e *anthropicEncoder) begin() {
+	e.event("message_start", object{"message": e.message(nil, object{"input_tokens": 0, "output_tokens": 0})})
+	e.event("ping", object{})
+}
+
+func (e *anthropicEncoder) start(block object) {
+	if e.req.thinking && len(e.content) == 0 && (block["type"] == "text" || block["type"] == "tool_use") {
+		// A model that thinks always starts so, even when it does not show its thoughts.
+		e.open(nanoagent.PartReasoning)
+		e.shut(nanoagent.PartReasoning, "")
+	}
+	e.event("content_block_start", object{"index": len(e.content), "content_block": block})
+}
+
+func (e *anthropicEncoder) piece(kind, field, text string) {
+	e.event("content_block_delta", object{"index": len(e.content), "delta": object{"type": kind, field: text}})
+}
+
+func (e *anthropicEncoder) stop(block object) {
+	e.event("content_block_stop", object{"index": len(e.content)})
+	e.content = append(e.content, block)
+}
+
+func (e *anthropicEncoder) open(kind nanoagent.PartKind) {
+	e.start(pick(kind == nanoagent.PartText, object{"type": "text", "text": ""}, object{"type": "thinking", "thinking": "", "signature": ""}))
+}
+
+func (e *anthropicEncoder) delta(kind nanoagent.PartKind, text string) {
+	field := pick(kind == nanoagent.PartText, "text", "thinking")
+	e.piece(field+"_delta", field, text)
+}
+
+func (e *anthropicEncoder) shut(kind nanoagent.PartKind, text string) {
+	if kind == nanoagent.PartText {
+		e.stop(object{"type": "text", "text": text})
+		return
+	}
+	e.piece("signature_delta", "signature", e.req.sign(text))
+	e.stop(object{"type": "thinking", "thinking": text, "signature": e.req.sign(text)})
+}
+
+func (e *anthropicEncoder) redacted() {
+	block := object{"type": "redacted_thinking", "data": e.req.sign("redacted")}
+	e.start(block)
+	e.stop(block)
+}
+
+func (e *anthropicEncoder) call(c nanoagent.ToolCall) {
+	block := object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": object{}}
+	e.start(block)
+	e.piece("input_json_delta", "partial_json", "")
+	if args := arguments(c); args != "{}" {
+		for _, piece := range halves(args) {
+			e.piece("input_json_delta", "partial_json", piece)
+		}
+		// A whole reply has no room for broken JSON, except as a string.
+		block["input"] = pick[any](c.RawArgs == "", c.Args, pick[any](e.finish == nanoagent.FinishLength, object{}, args))
+	}
+	e.stop(block)
+}
+
+func (e *anthropicEncoder) end(resp *nanoagent.Response) object {
+	u := resp.Usage
+	usage := object{
+		"input_tokens": u.InputTokens - u.CachedTokens - u.CacheWriteTokens, "output_tokens": u.OutputTokens,
+		"cache_read_input_tokens": u.CachedTokens, "cache_creation_input_tokens": u.CacheWriteTokens,
+		"output_tokens_details": object{"thinking_tokens": u.ReasoningTokens},
+	}
+	stop := string(resp.Finish)
+	switch resp.Finish {
+	case nanoagent.FinishStop:
+		stop = "end_turn"
+	case nanoagent.FinishToolCalls:
+		stop = "tool_use"
+	case nanoagent.FinishLength:
+		stop = "max_tokens"
+	case nanoagent.FinishContentFilter:
+		stop = "refusal"
+	}
+	e.event("message_delta", object{"delta": object{"stop_reason": stop, "stop_sequence": nil}, "usage": usage})
+	e.event("message_stop", object{})
+	return e.message(stop, usage)
+}
+
+func (e *anthropicEncoder) fail(err *Error) { e.emit("error", err.body(Anthropic)) }
