@@ -7,11 +7,14 @@ import (
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/keylock"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 // Memory is a [nanoagent.Memory].
 type Memory struct {
+	editors keylock.Locks[string]
+
 	mu      sync.Mutex
 	facts   map[string]string
 	history map[string][]nanoagent.HistoryEntry
@@ -32,10 +35,17 @@ func (m *Memory) Facts(_ context.Context, owner string) (string, error) {
 }
 
 // EditFacts implements [nanoagent.Memory].
-func (m *Memory) EditFacts(_ context.Context, owner string, edit func(string) string) error {
+func (m *Memory) EditFacts(ctx context.Context, owner string, edit func(string) string) error {
+	unlock, err := m.editors.Lock(ctx, owner)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	page, _ := m.Facts(ctx, owner)
+	page = text.Valid(edit(page))
 	m.lock()
 	defer m.mu.Unlock()
-	m.facts[owner] = edit(m.facts[owner])
+	m.facts[owner] = page
 	return nil
 }
 
@@ -43,7 +53,7 @@ func (m *Memory) EditFacts(_ context.Context, owner string, edit func(string) st
 func (m *Memory) AddHistory(_ context.Context, owner string, entry nanoagent.HistoryEntry) error {
 	m.lock()
 	defer m.mu.Unlock()
-	entry.Text = strings.TrimSpace(entry.Text)
+	entry.Text = text.Valid(strings.TrimSpace(entry.Text))
 	m.history[owner] = append(m.history[owner], entry)
 	return nil
 }
@@ -65,7 +75,12 @@ func (m *Memory) SearchHistory(_ context.Context, owner, query string, limit int
 }
 
 // Erase implements [nanoagent.Memory].
-func (m *Memory) Erase(_ context.Context, owner string) error {
+func (m *Memory) Erase(ctx context.Context, owner string) error {
+	unlock, err := m.editors.Lock(ctx, owner)
+	if err != nil {
+		return err
+	}
+	defer unlock()
 	m.lock()
 	defer m.mu.Unlock()
 	delete(m.facts, owner)

@@ -5,8 +5,6 @@ package memstore
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"iter"
 	"slices"
 	"sync"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/keylock"
+	"github.com/nanoagent/nanoagent/store/internal/record"
 )
 
 // Sessions is a [nanoagent.SessionStore].
@@ -47,14 +46,13 @@ func (s *Sessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease
 }
 
 // Tail implements [nanoagent.SessionStore].
-func (s *Sessions) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+func (s *Sessions) Tail(_ context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	l := s.log(key)
 	var tail []nanoagent.Record
-	for rec, err := range s.Records(ctx, key, int64(s.log(key).checkpoint)) {
+	for _, data := range l.records[l.checkpoint:] {
+		rec, err := record.Decode(data)
 		if err != nil {
 			return nil, err
-		}
-		if rec.Kind == nanoagent.RecordCheckpoint {
-			tail = nil
 		}
 		tail = append(tail, rec)
 	}
@@ -66,8 +64,7 @@ func (s *Sessions) Records(_ context.Context, key nanoagent.Key, after int64) it
 	return func(yield func(nanoagent.Record, error) bool) {
 		records := s.log(key).records
 		for _, data := range records[min(max(after, 0), int64(len(records))):] {
-			var rec nanoagent.Record
-			if err := json.Unmarshal(data, &rec); !yield(rec, err) || err != nil {
+			if rec, err := record.Decode(data); !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -131,31 +128,26 @@ func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
 		return nil
 	}
 	s := l.store
-	log := s.log(l.key)
-	for _, rec := range records {
-		if rec.Seq != int64(len(log.records))+1 {
-			return fmt.Errorf("%w: record %d cannot follow %d", nanoagent.ErrConflict, rec.Seq, len(log.records))
-		}
-		data, err := json.Marshal(rec)
-		if err != nil {
-			return err
-		}
-		if rec.Kind == nanoagent.RecordCheckpoint {
-			log.checkpoint = len(log.records)
-		}
-		log.records = append(log.records, data)
+	kept := s.log(l.key)
+	lines, err := record.Encode(int64(len(kept.records)), records)
+	if err != nil {
+		return err
 	}
-	log.updated = time.Now()
+	for i := range records {
+		if records[i].Kind == nanoagent.RecordCheckpoint {
+			kept.checkpoint = len(kept.records) + i
+		}
+	}
+	kept.records = append(kept.records, lines...)
+	kept.updated = time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logs == nil {
-		s.logs = make(logs)
+		s.logs = map[nanoagent.Key]log{}
 	}
-	s.logs[l.key] = log
+	s.logs[l.key] = kept
 	return nil
 }
-
-type logs = map[nanoagent.Key]log
 
 func (l *lease) Release() error {
 	if l.unlock != nil {

@@ -1,0 +1,53 @@
+// Package record is how the stores encode and number records.
+package record
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+)
+
+// Encode returns each record as one line of JSON, without its newline. The error
+// is [nanoagent.ErrConflict] unless their numbers go on from last.
+func Encode(last int64, records []nanoagent.Record) ([][]byte, error) {
+	lines := make([][]byte, len(records))
+	for i := range records {
+		rec := &records[i]
+		if rec.Seq != last+1 || rec.Seq < 1 {
+			return nil, fmt.Errorf("%w: record %d cannot follow %d", nanoagent.ErrConflict, rec.Seq, last)
+		}
+		var err error
+		if lines[i], err = jsonx.Marshal(rec); err != nil {
+			return nil, fmt.Errorf("encoding record %d: %w", rec.Seq, err)
+		}
+		last++
+	}
+	return lines, nil
+}
+
+// Decode reads one line of [Encode].
+func Decode(line []byte) (rec nanoagent.Record, err error) {
+	err = json.Unmarshal(line, &rec, jsonx.Lenient)
+	switch {
+	case rec.V > nanoagent.RecordVersion && err != nil:
+		err = fmt.Errorf("the record has format version %d, and this release reads up to %d: upgrade nanoagent", rec.V, nanoagent.RecordVersion)
+	case err == nil && rec.Seq < 1:
+		err = errors.New(`it has no "seq"`)
+	}
+	return rec, err
+}
+
+// Seq turns a function that visits records, until told to stop, into an
+// iterator that ends with its error.
+func Seq(walk func(visit func(nanoagent.Record) bool) error) iter.Seq2[nanoagent.Record, error] {
+	return func(yield func(nanoagent.Record, error) bool) {
+		if err := walk(func(rec nanoagent.Record) bool { return yield(rec, nil) }); err != nil {
+			yield(nanoagent.Record{}, err)
+		}
+	}
+}
