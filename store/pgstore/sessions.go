@@ -1,0 +1,120 @@
+package pgstore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/store/internal/record"
+)
+
+const pageRecords = 200
+
+type recordRow struct {
+	Session, Seq int64
+	Data         []byte
+}
+
+// decode checks that the row holds record want.
+func (r recordRow) decode(want int64) (nanoagent.Record, error) {
+	rec, err := record.Decode(r.Data)
+	if err == nil && (rec.Seq != want || r.Seq != want) {
+		err = fmt.Errorf("it stands where record %d belongs: the log is damaged", want)
+	}
+	if err != nil {
+		err = fmt.Errorf("nanoagent_records, session %d, seq %d: %w", r.Session, r.Seq, err)
+	}
+	return rec, err
+}
+
+// Tail implements [nanoagent.SessionStore].
+func (s *Store) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	// With both bounds the planner takes the index, however long the log is.
+	rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], `
+		WITH s AS (SELECT num, checkpoint, last_seq FROM nanoagent_sessions WHERE key = $1)
+		SELECT session, seq, data FROM nanoagent_records
+		WHERE session = (SELECT num FROM s) AND seq BETWEEN (SELECT checkpoint FROM s) AND (SELECT last_seq FROM s)
+		ORDER BY seq`, keyHash(key))
+	if len(rows) == 0 {
+		return nil, err
+	}
+	tail, first := make([]nanoagent.Record, len(rows)), rows[0].Seq
+	for i, row := range rows {
+		if tail[i], err = row.decode(first + int64(i)); err != nil {
+			return nil, err
+		}
+	}
+	if tail[0].Kind != nanoagent.RecordCheckpoint && first != 1 {
+		_, err = rows[0].decode(first - 1)
+		return nil, err
+	}
+	return tail, nil
+}
+
+// Records implements [nanoagent.SessionStore]. It reads a page at a time, and
+// holds no connection while the caller's loop runs.
+func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
+	return record.Seq(func(visit func(nanoagent.Record) bool) error {
+		var session *int64 // fixed by the first page, so that a session begun anew is not spliced on
+		for after := max(after, 0); ; {
+			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], `
+				SELECT session, seq, data FROM nanoagent_records
+				WHERE session = coalesce($2, (SELECT num FROM nanoagent_sessions WHERE key = $1)) AND seq > $3
+				ORDER BY seq LIMIT $4`, keyHash(key), session, after, pageRecords)
+			for _, row := range rows {
+				session, after = &row.Session, after+1
+				if rec, err := row.decode(after); err != nil || !visit(rec) {
+					return err
+				}
+			}
+			if len(rows) < pageRecords {
+				return err
+			}
+		}
+	})
+}
+
+// List implements [nanoagent.SessionStore].
+func (s *Store) List(ctx context.Context, owner string) ([]nanoagent.SessionInfo, error) {
+	list, err := read(ctx, s, func(row pgx.CollectableRow) (info nanoagent.SessionInfo, err error) {
+		var id []byte
+		err = row.Scan(&id, &info.Updated)
+		info.Key = nanoagent.Key{Owner: owner, ID: string(id)}
+		return info, err
+	}, `SELECT id, updated FROM nanoagent_sessions WHERE owner_hash = $1 AND last_seq > 0`, hash(owner))
+	slices.SortFunc(list, func(a, b nanoagent.SessionInfo) int { return cmp.Compare(a.Key.ID, b.Key.ID) })
+	return list, err
+}
+
+// Owners implements [nanoagent.SessionStore].
+func (s *Store) Owners(ctx context.Context) ([]string, error) {
+	return read(ctx, s, toString, `SELECT DISTINCT owner FROM nanoagent_sessions WHERE last_seq > 0 ORDER BY owner`)
+}
+
+func toString(row pgx.CollectableRow) (string, error) {
+	b, err := pgx.RowTo[[]byte](row)
+	return string(b), err
+}
+
+// Delete implements [nanoagent.SessionStore].
+func (s *Store) Delete(ctx context.Context, key nanoagent.Key) error {
+	for {
+		l, err := s.hold(ctx, key)
+		if err != nil {
+			return err
+		}
+		deleted, err := s.write(ctx, `
+			WITH s AS (DELETE FROM nanoagent_sessions WHERE key = $1 AND holder = $2 RETURNING num),
+			r AS (DELETE FROM nanoagent_records WHERE session = (SELECT num FROM s))
+			SELECT FROM s`, l.row, l.token)
+		_ = l.Release() // of no use unless the statement failed, and the lease runs out by itself
+		if deleted > 0 || err != nil {
+			return err
+		}
+	}
+}
