@@ -36,6 +36,10 @@ type Agent struct {
 	// [Message.Model], such as "deepseek/deepseek-chat", or "" for any other.
 	Prices map[string]Price
 
+	// Budget, if set, is shared by every run of this agent and of its copies.
+	// Limits bound each turn apart.
+	Budget *Budget
+
 	Middleware []Middleware // the first is outermost
 	Logger     *slog.Logger // gets each model call and tool call; nil logs nothing
 }

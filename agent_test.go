@@ -40,8 +40,8 @@ func TestBreakStopsTheRun(t *testing.T) {
 	for _, at := range []nanoagent.EventKind{nanoagent.EventStep, nanoagent.EventText, nanoagent.EventToolStart} {
 		var ran []int
 		a := newAgent(pt.New(nil, pt.Together(pt.Reply("a b"), pt.Call("rec", number{1}))), recorder("rec", &ran))
-		for e := range a.Session(key).Stream(t.Context(), ask("go")) {
-			if e.Kind == at {
+		for e, err := range a.Session(key).Stream(t.Context(), ask("go")) {
+			if is(t, err, nil); e.Kind == at {
 				break
 			}
 		}

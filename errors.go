@@ -16,7 +16,7 @@ var (
 	ErrEmptyReply     = errors.New("the model's reply was empty")
 	ErrIterationLimit = errors.New("too many model calls in one turn")
 	ErrNoProgress     = errors.New("the model keeps making the same calls with the same results")
-	ErrBudget         = errors.New("the turn's budget is spent")
+	ErrBudget         = errors.New("the budget is spent")
 	ErrNoPrice        = errors.New("no price is known for the model")
 	ErrInvalidAnswer  = errors.New("the answer does not fit the type")
 	ErrNeedsApproval  = errors.New("a tool call needs approval and there is no one to ask")

@@ -36,7 +36,8 @@ type run struct {
 
 func newRun(a *Agent, emit func(Event)) *run {
 	r := &run{agent: a, limits: a.Limits.withDefaults(), emit: emit}
-	r.meter.maxTokens, r.meter.maxCost = a.Limits.Tokens, a.Limits.Cost
+	r.meter.turn.Tokens, r.meter.turn.Cost = a.Limits.Tokens, a.Limits.Cost
+	r.meter.include(&r.meter.turn, &r.meter.run, &r.meter.unrecorded, a.Budget)
 	if a.Provider != nil {
 		r.chat = a.Provider.Chat
 		if outer, ok := wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.chat); ok {
@@ -133,7 +134,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 		}
 		err = errors.Join(err, saveErr)
 	}
-	res := &Result{Messages: r.added, Usage: r.meter.run}
+	res := &Result{Messages: r.added, Usage: r.meter.run.Used()}
 	if errors.Is(err, ErrPaused) {
 		res.Pending = r.pending()
 	}

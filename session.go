@@ -175,7 +175,7 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 		rec := Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()}
 		r.brief(ctx, &rec, memory)
 		r.record(rec)
-		r.added, r.meter.turn = nil, Usage{}
+		r.added, r.meter.turn.used = nil, Usage{}
 		return r.finish(ctx, r.loop(ctx))
 	})
 }
@@ -205,7 +205,7 @@ func (s *Session) carryOn(ctx context.Context, r *run) (*Result, error) {
 	case !r.open:
 		return s.replay(ctx, r, r.TurnSeq-1, r.TurnID)
 	}
-	r.meter.turn = r.Usage
+	r.meter.turn.used = r.Usage
 	return r.finish(ctx, r.loop(ctx))
 }
 

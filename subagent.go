@@ -23,7 +23,8 @@ func (a *Agent) AsTool(name, description string) *FuncTool[Task, string] {
 	tool := NewTool(name, description, func(ctx context.Context, in Task) (string, error) {
 		r := newRun(a, nil)
 		if j, ok := ctx.Value(jobKey{}).(*job); ok && j.run != nil {
-			r.parent, r.meter.parent = j.run, &j.run.meter
+			r.parent = j.run
+			r.meter.include(j.run.meter.all...)
 			if j.emit != nil {
 				r.emit = func(e Event) { j.emit(Event{Kind: EventSubagent, Text: name, Call: &j.call, Sub: &e}) }
 			}

@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -47,61 +48,83 @@ func (p Price) of(u Usage) float64 {
 		float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite, p.Input)) / 1e6
 }
 
-// A meter counts a turn's usage. Subagents add to it from their own goroutines.
-type meter struct {
-	parent    *meter
-	maxTokens int
-	maxCost   float64
+// A Budget bounds what many runs may use together, such as a batch or a tenant's
+// day: see [Agent.Budget]. It is checked before each model call, so it can be
+// passed by the calls under way. It is safe for concurrent use, and is not stored.
+type Budget struct {
+	Tokens int     // 0 means no limit
+	Cost   float64 // in US dollars; 0 means no limit
 
-	mu         sync.Mutex
-	turn       Usage // across restarts
-	run        Usage
-	unrecorded Usage
+	mu   sync.Mutex
+	used Usage
 }
 
-func (m *meter) add(u Usage) {
-	for ; m != nil; m = m.parent {
-		m.mu.Lock()
-		m.turn, m.run, m.unrecorded = m.turn.Add(u), m.run.Add(u), m.unrecorded.Add(u)
-		m.mu.Unlock()
-	}
+// Used returns what the runs have used so far.
+func (b *Budget) Used() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
 }
 
-// take returns the usage that no record carries yet.
-func (m *meter) take() (u Usage) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	u, m.unrecorded = m.unrecorded, Usage{}
+func (b *Budget) add(u Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used = b.used.Add(u)
+}
+
+// take returns the usage and starts again from zero.
+func (b *Budget) take() (u Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	u, b.used = b.used, Usage{}
 	return u
 }
 
-// check returns an error once this turn or one above it has spent its budget.
-func (m *meter) check() error {
-	for ; m != nil; m = m.parent {
-		m.mu.Lock()
-		used := m.turn
-		m.mu.Unlock()
-		if m.maxTokens > 0 && used.tokens() >= m.maxTokens {
-			return fmt.Errorf("%w: %d tokens used, and Limits.Tokens is %d", ErrBudget, used.tokens(), m.maxTokens)
+func (b *Budget) check() error {
+	if b.Tokens <= 0 && b.Cost <= 0 {
+		return nil
+	}
+	switch used := b.Used(); {
+	case b.Tokens > 0 && used.tokens() >= b.Tokens:
+		return fmt.Errorf("%w: %d tokens used of %d", ErrBudget, used.tokens(), b.Tokens)
+	case b.Cost > 0 && used.Cost >= b.Cost:
+		return fmt.Errorf("%w: $%.4g used of $%.4g", ErrBudget, used.Cost, b.Cost)
+	}
+	return nil
+}
+
+// A meter counts a run's usage. Subagents add to it from their own goroutines.
+type meter struct {
+	turn       Budget // across restarts
+	run        Budget
+	unrecorded Budget    // what no record carries yet
+	all        []*Budget // these three, the agent's, and those of the runs above
+}
+
+func (m *meter) include(budgets ...*Budget) {
+	for _, b := range budgets {
+		if b != nil && !slices.Contains(m.all, b) {
+			m.all = append(m.all, b)
 		}
-		if m.maxCost > 0 && used.Cost >= m.maxCost {
-			return fmt.Errorf("%w: $%.4g used, and Limits.Cost is $%.4g", ErrBudget, used.Cost, m.maxCost)
+	}
+}
+
+func (m *meter) take() Usage { return m.unrecorded.take() }
+
+func (m *meter) check() error {
+	for _, b := range m.all {
+		if err := b.check(); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (m *meter) limited() (tokens, cost bool) {
-	for ; m != nil; m = m.parent {
-		tokens, cost = tokens || m.maxTokens > 0, cost || m.maxCost > 0
-	}
-	return tokens, cost
-}
-
 // charge prices one model call and counts it.
 func (r *run) charge(req *Request, resp *Response) (Usage, error) {
 	u := resp.Usage
-	limitsTokens, limitsCost := r.meter.limited()
+	limitsTokens := slices.ContainsFunc(r.meter.all, func(b *Budget) bool { return b.Tokens > 0 })
+	limitsCost := slices.ContainsFunc(r.meter.all, func(b *Budget) bool { return b.Cost > 0 })
 	if u.tokens() == 0 && (limitsTokens || limitsCost) { // or the limit would do nothing
 		u.InputTokens = len(req.Instructions)/bytesPerToken + estimateTokens(req.Messages...)
 		u.OutputTokens = estimateTokens(resp.Message)
@@ -111,10 +134,12 @@ func (r *run) charge(req *Request, resp *Response) (Usage, error) {
 		if price, ok := r.price(resp.Message.Model); ok {
 			u.Cost = price.of(u)
 		} else if u.UnpricedTokens = u.tokens(); limitsCost {
-			err = fmt.Errorf("%w: Limits.Cost is set and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, resp.Message.Model)
+			err = fmt.Errorf("%w: there is a cost limit and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, resp.Message.Model)
 		}
 	}
-	r.meter.add(u)
+	for _, b := range r.meter.all {
+		b.add(u)
+	}
 	return u, err
 }
 
