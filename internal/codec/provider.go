@@ -1,0 +1,89 @@
+// Package codec holds what the protocols' encoders and decoders share: a request
+// body that is encoded once per run, a JSON token reader, and the reply under construction.
+package codec
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/transport"
+	"github.com/nanoagent/nanoagent/provider/catalog"
+)
+
+// A Format is one protocol, bound to a model. A body is its Head, each Turn, and its Settings.
+// What Tool, Head and Turn append is kept and reused, so it must depend on their arguments alone.
+type Format interface {
+	// Tool appends one tool, whose Schema is a compact JSON object.
+	Tool(dst []byte, tool nanoagent.ToolSpec) []byte
+	// Head appends the body's start, and leaves the array of messages open.
+	// The tools are separated by commas, and empty if there are none.
+	Head(dst []byte, instructions string, tools []byte) []byte
+	// Turn appends either one message of the model's or all the messages between
+	// two of them. Each item that it appends is led by a comma.
+	Turn(dst []byte, msgs []nanoagent.Message) []byte
+	// Settings adds the remaining fields, and returns the call without its body.
+	Settings(f *Fields, req *nanoagent.Request) transport.Call
+	// Decoder returns the reader of one reply.
+	Decoder(r *Reply) transport.Sink
+}
+
+// A Provider speaks a Format over a transport.
+type Provider struct {
+	client *transport.Client
+	format Format
+	model  string // "vendor/model"
+	patch  map[string]json.RawMessage
+}
+
+// New returns the provider of the format that build makes for the endpoint.
+func New(e *transport.Endpoint, opts catalog.Options, build func(Model) Format) (nanoagent.LLMProvider, error) {
+	client, err := transport.NewClient(e)
+	if err != nil {
+		return nil, err
+	}
+	if e.Info.Model == "" {
+		return nil, fmt.Errorf("%w: %s has no default; %s", nanoagent.ErrUnknownModel, e.Info.Vendor, e.ModelHint())
+	}
+	patch, err := newPatch(e, opts.Body)
+	if err != nil {
+		return nil, err
+	}
+	m := Model{Name: e.Info.Model, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
+	return &Provider{client: client, format: build(m), model: m.id, patch: patch}, nil
+}
+
+// Describe says where requests go.
+func (p *Provider) Describe() nanoagent.ModelInfo { return p.client.Info }
+
+// Format keeps the key out of what fmt and log/slog print.
+func (p *Provider) Format(f fmt.State, _ rune) {
+	_, _ = fmt.Fprintf(f, "%s at %s", p.model, p.client.Info.BaseURL)
+}
+
+// Chat makes one attempt.
+func (p *Provider) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+	body, err := p.prefix(req)
+	if err != nil {
+		return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadRequest, Model: p.client.Info, Err: err}
+	}
+	fields := Fields{patch: p.patch, buf: append(make([]byte, 0, 128), ']')}
+	call := p.format.Settings(&fields, req)
+	call.Body = append(body, fields.close())
+
+	reply := &Reply{Request: req, limit: p.client.MaxReply, mark: mark(p.client.Protocol)}
+	reply.Message = nanoagent.Message{Role: nanoagent.RoleAssistant, Model: p.model}
+	defer reply.release()
+	if err := p.client.Do(ctx, call, p.format.Decoder(reply)); err != nil {
+		if reply.Usage == (nanoagent.Usage{}) {
+			return nil, err
+		}
+		reply.Message.Parts, reply.Finish = nil, ""
+		return new(reply.Response), err
+	}
+	return new(reply.Response), nil
+}
+
+// mark leads each signature, so that no protocol is sent another's.
+func mark(protocol catalog.Protocol) string { return string(protocol) + ":" }

@@ -1,0 +1,195 @@
+package transport
+
+import (
+	"cmp"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	maxMessage = 1000
+	checkURL   = "check the base URL and the protocol, and whether a proxy or a login page is in the way"
+)
+
+// reported is an error body that has yet to be classified.
+type reported struct{ body []byte }
+
+func (r *reported) Error() string { return "the vendor reported an error" }
+
+// Reported is the error for a body or an event in which the vendor says that it failed.
+func Reported(body []byte) error { return &reported{slices.Clone(body)} }
+
+// Unexpected is the error for a body that is not a model's reply.
+func Unexpected(body []byte) error {
+	if f := parseFault(body); f.marked || f.message != "" && f.labels != "" {
+		return Reported(body)
+	}
+	return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Message: "got " + describe(body), Hint: checkURL}
+}
+
+// describe returns a body as text, or only the words of a web page.
+func describe(body []byte) string {
+	s := strings.TrimSpace(string(body[:min(len(body), maxErrorBody)]))
+	if !strings.HasPrefix(s, "<") {
+		return s
+	}
+	markup := regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
+	return "an HTML page: " + markup.ReplaceAllString(s, " ")
+}
+
+// explain completes an error and takes the secrets out of it.
+func (x *exchange) explain(err error) error {
+	e, ok := errors.AsType[*nanoagent.ProviderError](err)
+	if r, isBody := errors.AsType[*reported](err); isBody {
+		e = x.classify(r.body)
+	} else if !ok {
+		e = &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Err: err}
+	}
+	e.Model, e.Status = x.Info, x.status()
+	secrets := x.secrets()
+	e.Message, e.Code, e.Hint = clean(e.Message, secrets), clean(e.Code, secrets), clean(cmp.Or(e.Hint, x.hint(e)), secrets)
+	if e.Err != nil {
+		if said := clean(e.Err.Error(), secrets); said != e.Err.Error() {
+			e.Err = errors.New(said) // not wrapped, or the secret could be reached
+		}
+	}
+	return e
+}
+
+func (x *exchange) classify(body []byte) *nanoagent.ProviderError {
+	f := parseFault(body)
+	if f.message == "" {
+		f.message = describe(body)
+	}
+	e := &nanoagent.ProviderError{Code: f.code, Message: f.message, RetryAfter: cmp.Or(retryAfter(x.replyHeader()), f.retryAfter)}
+	if strings.HasPrefix(f.message, "an HTML page") { // its words are no vendor's
+		f.message = ""
+	}
+	e.Kind = cmp.Or(x.Spec.ErrorCodes[f.code], f.kind(x.status()))
+	if to, err := x.resp.Location(); err == nil && x.status()/100 == 3 {
+		e.Kind, e.Message = nanoagent.ErrBadReply, fmt.Sprintf("it redirects to %s://%s%s", to.Scheme, to.Host, to.Path)
+		e.Hint = "a key goes only to the address it was given for; if that is the vendor, make it the base URL"
+	}
+	return e
+}
+
+func (x *exchange) hint(e *nanoagent.ProviderError) string {
+	switch {
+	case e.Status == http.StatusProxyAuthRequired:
+		return cmp.Or(x.proxyHint(), "check the proxy's credentials")
+	case e.Is(nanoagent.ErrAuth):
+		return x.keyHint()
+	case e.Is(nanoagent.ErrQuota):
+		return "check the account's balance and limits"
+	case e.Is(nanoagent.ErrUnknownModel):
+		return x.ModelHint()
+	case e.Is(nanoagent.ErrContextFull):
+		return "shorten the history or the tools' results, lower Settings.MaxTokens, or use a model with a larger window"
+	case e.Is(nanoagent.ErrBadReply) && e.Status >= 400:
+		return "check the base URL, the protocol and the model's name"
+	default:
+		return ""
+	}
+}
+
+// broken is the error for a connection that failed or fell silent.
+func (x *exchange) broken(kind, err error) error {
+	if x.watch.fired.Load() {
+		return &nanoagent.ProviderError{Kind: kind, Message: fmt.Sprintf("timed out: nothing came for %v", x.watch.limit), Hint: "see " + x.watch.setting}
+	}
+	if u, ok := errors.AsType[*url.Error](err); ok {
+		err = u.Err // the URL may hold secrets
+	}
+	e := &nanoagent.ProviderError{Kind: kind, Err: err}
+	op, network := errors.AsType[*net.OpError](err)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		e.Kind, e.Hint = nanoagent.ErrBadReply, "check the base URL's scheme and the server's certificate"
+	} else if x.resp == nil && (x.opts.HTTPClient == nil || network && op.Op == "proxyconnect") {
+		e.Hint = x.proxyHint()
+	}
+	if e.Hint == "" && network && op.Op == "dial" {
+		e.Hint = "check the base URL, and that a server runs at " + x.base.Host
+	}
+	return e
+}
+
+// proxy returns the proxy that the environment names for the request.
+// It is the process's environment, which net/http reads, not Options.Getenv.
+func (x *exchange) proxy() *url.URL {
+	proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: x.base})
+	return proxy
+}
+
+func (x *exchange) proxyHint() string {
+	proxy := x.proxy()
+	if proxy == nil {
+		return ""
+	}
+	variable := strings.ToUpper(x.base.Scheme) + "_PROXY"
+	if os.Getenv(variable) == "" {
+		variable = strings.ToLower(variable)
+	}
+	return fmt.Sprintf("check the proxy at %s, which %s names, or add %s to NO_PROXY", proxy.Host, variable, x.base.Hostname())
+}
+
+// secrets lists, longest first, all that a request carried which may be a credential.
+func (x *exchange) secrets() []string {
+	secrets := []string{x.key, x.token}
+	for name := range x.opts.Headers {
+		for _, value := range x.header.Values(name) {
+			secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:]) // after a scheme such as Bearer
+		}
+	}
+	query, _ := url.ParseQuery(x.query)
+	query.Del("api-version")
+	for _, values := range query {
+		secrets = append(secrets, values...)
+	}
+	for _, u := range []*url.URL{x.base, x.proxy()} {
+		if u != nil && u.User != nil {
+			password, _ := u.User.Password()
+			secrets = append(secrets, cmp.Or(password, u.User.Username()), base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)))
+		}
+	}
+	for _, s := range secrets {
+		secrets = append(secrets, url.QueryEscape(s), strings.ReplaceAll(s, "/", `\/`))
+	}
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	return secrets
+}
+
+// clean makes a server's words fit for a log or a terminal: one short line with no secret.
+func clean(s string, secrets []string) string {
+	s = strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) {
+			return ' '
+		}
+		if !unicode.IsGraphic(r) {
+			return -1
+		}
+		return r
+	}, text.Head(s, maxErrorBody))
+	for _, secret := range secrets {
+		switch {
+		case len(secret) >= 8:
+			s = strings.ReplaceAll(s, secret, "[redacted]")
+		case len(secret) >= 4 && strings.Contains(s, secret): // a stand-in such as "test" is part of many a word
+			word := regexp.MustCompile(`(^|[^\w-])` + regexp.QuoteMeta(text.Valid(secret)) + `($|[^\w-])`)
+			s = word.ReplaceAllString(s, "${1}[redacted]${2}")
+		}
+	}
+	return text.Short(strings.Join(strings.Fields(s), " "), maxMessage)
+}

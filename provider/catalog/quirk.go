@@ -1,0 +1,53 @@
+package catalog
+
+import "strings"
+
+// A Quirk is a set of departures from the plain form of a protocol.
+type Quirk uint32
+
+// The departures. Each concerns requests: replies are read the same way from every vendor.
+const (
+	MaxCompletionTokens  Quirk = 1 << iota // the limit is max_completion_tokens, not max_tokens
+	NoTemperature                          // the model fixes its own temperature
+	NoStreamOptions                        // stream_options is refused
+	StringContent                          // content is a string, so a note stands in for each file
+	DocumentURL                            // a PDF is a document_url part
+	NoUserAfterTool                        // an assistant message must stand between a result and a user message
+	PlainCallIDs                           // call ids are up to 40 letters, digits, _ or -
+	NineCharCallIDs                        // call ids are nine letters or digits
+	SignedCalls                            // calls made by another model need a stand-in for the thought signature
+	ThinkingType                           // an effort sets thinking.type
+	EnableThinking                         // an effort sets enable_thinking, which needs a streamed reply
+	NestedEffort                           // the effort is reasoning.effort
+	NoEffort                               // reasoning_effort is refused
+	AdaptiveThinking                       // thinking takes a level, not a budget of tokens
+	ThinksByDefault                        // the model thinks unless the effort is "none"
+	NeverThinks                            // there is no encrypted reasoning to ask for
+	NoForceWhileThinking                   // a forced tool becomes "auto" while the model thinks
+	ReasoningOnCalls                       // each message with calls needs reasoning_content, even if blank
+	NoReasoningHistory                     // reasoning fields in the history are refused
+	PreferResponses                        // Responses is used on the vendor's own host
+	CacheControl                           // Chat requests must ask for prompt caching
+	ShortReplies                           // max_tokens may not pass 4,096
+	SchemaAlone                            // there is a schema mode, for requests without tools
+	SchemaWithTools                        // there is a schema mode, with or without tools
+)
+
+const quirkNames = `MaxCompletionTokens NoTemperature NoStreamOptions StringContent DocumentURL NoUserAfterTool
+	PlainCallIDs NineCharCallIDs SignedCalls ThinkingType EnableThinking NestedEffort NoEffort AdaptiveThinking
+	ThinksByDefault NeverThinks NoForceWhileThinking ReasoningOnCalls NoReasoningHistory PreferResponses
+	CacheControl ShortReplies SchemaAlone SchemaWithTools`
+
+// Has reports whether q holds any of the given departures.
+func (q Quirk) Has(some Quirk) bool { return q&some != 0 }
+
+// String returns the names of q's constants, separated by commas.
+func (q Quirk) String() string {
+	var names []string
+	for i, name := range strings.Fields(quirkNames) {
+		if q.Has(1 << i) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}

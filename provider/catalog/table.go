@@ -1,0 +1,187 @@
+package catalog
+
+import (
+	"encoding/json"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+const (
+	openAIReasoning = "gpt-[5-9]* o[1-9] o[1-9]-*"
+	schemaModes     = SchemaAlone | SchemaWithTools
+)
+
+// A rule is written for the newest models and then undone for the older, so
+// that a model released tomorrow is treated like today's.
+var families = []Family{
+	{Match: openAIReasoning, Set: MaxCompletionTokens | NoTemperature | PlainCallIDs},
+	{Match: "gpt-[34]* chatgpt-4*", Set: NeverThinks | PlainCallIDs},
+	{Match: "gpt-3* gpt-4 gpt-4-* gpt-4o-2024-05-13 chatgpt-4*", Clear: schemaModes},
+
+	{Match: "claude-*", Set: AdaptiveThinking | NoTemperature | NoForceWhileThinking | PlainCallIDs},
+	{Match: "claude-3* claude-*-4 claude-*-4[-.][0-6] claude-*-4[-.][0-6][-@:]* claude-*-4[-@]20*", Clear: AdaptiveThinking | NoTemperature},
+	{Match: "claude-3-[hos]* claude-3[-.]5*", Set: ShortReplies},
+
+	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls},
+	{Match: "gemini-[12].*", Clear: AdaptiveThinking | SignedCalls},
+
+	{Match: "deepseek-* kimi-*", Set: ReasoningOnCalls},
+	{Match: "kimi-k2.[5-9]* kimi-k[3-9]*", Set: NoTemperature | ThinksByDefault},
+	{Match: "deepseek-reasoner deepseek-v[4-9]* deepseek-flash* deepseek-pro* *-thinking*", Set: ThinksByDefault},
+
+	{Match: "mistral-* ministral-* magistral-* codestral-* devstral-* pixtral-*", Set: NineCharCallIDs | NoUserAfterTool},
+}
+
+var table = []Spec{
+	{
+		Name: "openai", DisplayName: "OpenAI", KeyVars: []string{"OPENAI_API_KEY"},
+		BaseURL: "https://api.openai.com/v1", BaseURLVar: "OPENAI_BASE_URL",
+		DefaultModel: "gpt-6.2-sol", TranscriptionModel: "gpt-4o-mini-transcribe",
+		Quirks:   MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
+		Families: []Family{{Match: openAIReasoning, Set: PreferResponses}},
+	},
+	{
+		Name: "anthropic", DisplayName: "Anthropic", KeyVars: []string{"ANTHROPIC_API_KEY"},
+		BaseURL: "https://api.anthropic.com", BaseURLVar: "ANTHROPIC_BASE_URL",
+		Protocol: Anthropic, Paths: map[Protocol]string{Chat: "/v1"},
+		DefaultModel: "claude-sonnet-5-5", ModelVar: "ANTHROPIC_MODEL",
+		Families: []Family{
+			{Match: "claude-*", Set: SchemaWithTools},
+			{Match: "claude-3* claude-*-4-[01] claude-*-4-[01]-* claude-*-4-20*", Clear: SchemaWithTools},
+		},
+	},
+	{
+		Name: "gemini", DisplayName: "Google Gemini", Aliases: []string{"google"}, KeyVars: []string{"GEMINI_API_KEY"},
+		BaseURL:  "https://generativelanguage.googleapis.com/v1beta",
+		Protocol: Gemini, Paths: map[Protocol]string{Chat: "/openai"},
+		DefaultModel: "gemini-3.8-flash",
+		Families:     []Family{{Match: "gemini-*", Set: schemaModes}, {Match: "gemini-[12].*", Clear: SchemaWithTools}},
+	},
+	{
+		Name: "azure", DisplayName: "Azure OpenAI", Aliases: []string{"azure_openai"},
+		KeyVars: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", BaseURLVar: "AZURE_OPENAI_ENDPOINT",
+		Paths:  map[Protocol]string{Chat: "/openai/v1", Responses: "/openai/v1"},
+		Quirks: MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
+	},
+	{
+		Name: "deepseek", DisplayName: "DeepSeek", KeyVars: []string{"DEEPSEEK_API_KEY"},
+		BaseURL: "https://api.deepseek.com", Paths: map[Protocol]string{Anthropic: "/anthropic"},
+		DefaultModel: "deepseek-v4-flash",
+		Quirks:       ThinkingType | StringContent | ReasoningOnCalls | NoForceWhileThinking,
+	},
+	{
+		Name: "zhipu", DisplayName: "Zhipu AI", Aliases: []string{"zai"}, KeyVars: []string{"ZAI_API_KEY", "ZHIPUAI_API_KEY"},
+		BaseURL: "https://open.bigmodel.cn/api/paas/v4", DefaultModel: "glm-4.7",
+		ErrorCodes: map[string]error{
+			"1113": nanoagent.ErrQuota, "1211": nanoagent.ErrUnknownModel, "1261": nanoagent.ErrContextFull,
+			"1301": nanoagent.ErrRefused, "1302": nanoagent.ErrRateLimit,
+		},
+	},
+	{
+		Name: "dashscope", DisplayName: "Alibaba DashScope", KeyVars: []string{"DASHSCOPE_API_KEY"},
+		BaseURL: "https://dashscope.aliyuncs.com/compatible-mode/v1", DefaultModel: "qwen-plus",
+		Quirks: EnableThinking | NoEffort | NoForceWhileThinking,
+	},
+	{
+		Name: "moonshot", DisplayName: "Moonshot", KeyVars: []string{"MOONSHOT_API_KEY"},
+		BaseURL: "https://api.moonshot.ai/v1", DefaultModel: "kimi-k2.6",
+		Quirks: ThinkingType | NoEffort | ReasoningOnCalls | NoForceWhileThinking,
+	},
+	{
+		Name: "groq", DisplayName: "Groq", KeyVars: []string{"GROQ_API_KEY"},
+		BaseURL: "https://api.groq.com/openai/v1", DefaultModel: "openai/gpt-oss-120b", TranscriptionModel: "whisper-large-v3",
+		Quirks:   NoReasoningHistory,
+		Families: []Family{{Match: "gpt-oss-*", Set: SchemaAlone}},
+	},
+	{
+		Name: "cerebras", DisplayName: "Cerebras", KeyVars: []string{"CEREBRAS_API_KEY"},
+		BaseURL: "https://api.cerebras.ai/v1", DefaultModel: "gpt-oss-120b",
+		Quirks: NoReasoningHistory | SchemaAlone,
+	},
+	{
+		Name: "mistral", DisplayName: "Mistral", KeyVars: []string{"MISTRAL_API_KEY"},
+		BaseURL: "https://api.mistral.ai/v1", DefaultModel: "mistral-medium-latest", TranscriptionModel: "voxtral-mini-latest",
+		Quirks: NineCharCallIDs | NoUserAfterTool | NoStreamOptions | NoReasoningHistory | DocumentURL | SchemaAlone,
+	},
+	{
+		Name: "xai", DisplayName: "xAI", KeyVars: []string{"XAI_API_KEY"},
+		BaseURL: "https://api.x.ai/v1", DefaultModel: "grok-4.3", Quirks: SchemaAlone,
+	},
+	{
+		Name: "minimax", DisplayName: "MiniMax", KeyVars: []string{"MINIMAX_API_KEY"},
+		BaseURL: "https://api.minimax.io/v1", Paths: map[Protocol]string{Anthropic: "/anthropic"}, DefaultModel: "MiniMax-M2.7",
+		Body: map[string]json.RawMessage{"reasoning_split": json.RawMessage("true")},
+		ErrorCodes: map[string]error{
+			"1002": nanoagent.ErrRateLimit, "1004": nanoagent.ErrAuth, "1008": nanoagent.ErrQuota,
+			"2013": nanoagent.ErrBadRequest,
+		},
+	},
+	{
+		Name: "openrouter", DisplayName: "OpenRouter", KeyVars: []string{"OPENROUTER_API_KEY"}, Gateway: true,
+		BaseURL: "https://openrouter.ai/api/v1", DefaultModel: "openrouter/auto",
+		Quirks:   NestedEffort,
+		Families: []Family{{Match: "claude-*", Set: CacheControl}, {Match: "gpt-4o* gpt-4.1* gemini-* " + openAIReasoning, Set: SchemaAlone}},
+	},
+	{
+		Name: "huggingface", DisplayName: "Hugging Face", KeyVars: []string{"HF_TOKEN"}, KeyShared: true, Gateway: true,
+		BaseURL: "https://router.huggingface.co/v1", DefaultModel: "openai/gpt-oss-120b",
+	},
+	{
+		Name: "siliconflow", DisplayName: "SiliconFlow", KeyVars: []string{"SILICONFLOW_API_KEY"}, Gateway: true,
+		BaseURL: "https://api.siliconflow.cn/v1", DefaultModel: "deepseek-ai/DeepSeek-V3.2",
+	},
+	{
+		Name: "aihubmix", DisplayName: "AiHubMix", KeyVars: []string{"AIHUBMIX_API_KEY"}, Gateway: true,
+		BaseURL: "https://aihubmix.com/v1", DefaultModel: "gpt-5.4-mini",
+	},
+	{
+		Name: "volcengine", DisplayName: "Volcengine Ark", KeyVars: []string{"ARK_API_KEY"},
+		BaseURL: "https://ark.cn-beijing.volces.com/api/v3", DefaultModel: "doubao-seed-2-0-pro-260215",
+		Quirks: ThinkingType | MaxCompletionTokens,
+	},
+	{
+		Name: "modelscope", DisplayName: "ModelScope", KeyVars: []string{"MODELSCOPE_API_KEY"}, Gateway: true,
+		BaseURL: "https://api-inference.modelscope.cn/v1", DefaultModel: "Qwen/Qwen3-235B-A22B-Instruct-2507",
+		Quirks: EnableThinking | NoEffort,
+	},
+	{
+		Name: "stepfun", DisplayName: "StepFun", KeyVars: []string{"STEPFUN_API_KEY"},
+		BaseURL: "https://api.stepfun.com/v1", DefaultModel: "step-3.5-flash",
+	},
+	{
+		Name: "qianfan", DisplayName: "Baidu Qianfan", KeyVars: []string{"QIANFAN_API_KEY"},
+		BaseURL: "https://qianfan.baidubce.com/v2", DefaultModel: "ernie-4.5-turbo-128k",
+	},
+	{
+		Name: "nvidia", DisplayName: "NVIDIA NIM", KeyVars: []string{"NVIDIA_NIM_API_KEY"}, Gateway: true,
+		BaseURL: "https://integrate.api.nvidia.com/v1", DefaultModel: "openai/gpt-oss-120b",
+	},
+	{
+		Name: "novita", DisplayName: "Novita AI", KeyVars: []string{"NOVITA_API_KEY"}, Gateway: true,
+		BaseURL: "https://api.novita.ai/openai", DefaultModel: "openai/gpt-oss-120b",
+	},
+	{
+		Name: "taotoken", DisplayName: "TaoToken", KeyVars: []string{"TAOTOKEN_API_KEY"}, Gateway: true,
+		BaseURL: "https://taotoken.net/api",
+	},
+	{
+		Name: "ollama", DisplayName: "Ollama", KeyOptional: true, Local: true,
+		BaseURL: "http://localhost:11434/v1", BaseURLVar: "OLLAMA_BASE_URL", Quirks: SchemaAlone,
+	},
+	{
+		Name: "lmstudio", DisplayName: "LM Studio", Aliases: []string{"lm_studio"}, KeyOptional: true, Local: true,
+		BaseURL: "http://localhost:1234/v1", BaseURLVar: "LMSTUDIO_BASE_URL", Quirks: SchemaAlone,
+	},
+	{
+		Name: "llamacpp", DisplayName: "llama.cpp", Aliases: []string{"llama.cpp"}, KeyVars: []string{"LLAMACPP_API_KEY"}, KeyOptional: true, Local: true,
+		BaseURL: "http://localhost:8080/v1", BaseURLVar: "LLAMACPP_BASE_URL", DefaultModel: "default", Quirks: SchemaAlone,
+	},
+	{
+		Name: "vllm", DisplayName: "vLLM", KeyVars: []string{"VLLM_API_KEY"}, KeyOptional: true, Local: true,
+		BaseURL: "http://localhost:8000/v1", BaseURLVar: "VLLM_BASE_URL", Quirks: SchemaAlone,
+	},
+	{
+		Name: "custom", DisplayName: "Any other server", KeyVars: []string{"CUSTOM_API_KEY"}, KeyOptional: true,
+		BaseURLVar: "CUSTOM_BASE_URL",
+	},
+}

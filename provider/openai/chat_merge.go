@@ -1,0 +1,199 @@
+package openai
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/nanoagent/nanoagent/internal/codec"
+)
+
+type callDelta struct{ index, id, name, args, extra codec.Value }
+
+func readCall(s *codec.Scanner) (c callDelta) {
+	for name := range s.Object {
+		switch string(name) {
+		case "index":
+			c.index = s.Raw()
+		case "id":
+			c.id = s.Raw()
+		case "extra_content":
+			if s.Is('{') {
+				c.extra = s.Raw()
+			}
+		case "function":
+			for name := range s.Object {
+				if string(name) == "name" {
+					c.name = s.Raw()
+				} else if string(name) == "arguments" {
+					c.args = s.Raw()
+				}
+			}
+		}
+	}
+	return c
+}
+
+type call struct {
+	id, name, extra string
+	args            strings.Builder
+}
+
+// calls puts tool calls together from their deltas.
+type calls struct {
+	list    []*call
+	byIndex map[int]*call
+}
+
+// add takes a delta of a stream, or else a whole call.
+func (cs *calls) add(r *codec.Reply, d *callDelta, streamed bool) {
+	id, name := d.id.Text(), d.name.Text()
+	var c *call
+	switch {
+	case !streamed:
+	case d.index.Present():
+		c = cs.byIndex[d.index.Int()]
+	case len(cs.list) > 0:
+		c = cs.list[len(cs.list)-1]
+	}
+	if c == nil || c.isAnother(id, name) {
+		if id == "" && name == "" && len(d.args) <= len(`""`) {
+			return
+		}
+		c = &call{}
+		r.Keep(len(id))
+		cs.list = append(cs.list, c)
+		if streamed {
+			if cs.byIndex == nil {
+				cs.byIndex = map[int]*call{}
+			}
+			cs.byIndex[d.index.Int()] = c
+		}
+	}
+	if c.id == "" {
+		c.id = id
+	}
+	if name != "" && name != c.name {
+		r.Keep(len(c.name) + len(name))
+		c.name += name
+	}
+	if d.extra != nil {
+		r.Keep(len(d.extra))
+		c.extra = string(d.extra)
+	}
+	r.AddArgs(&c.args, d.args)
+}
+
+// isAnother reports whether a delta with this id and name starts a new call.
+func (c *call) isAnother(id, name string) bool {
+	if id != "" && id != c.id {
+		return c.id != "" || c.name != "" && name != "" // otherwise the id is only late
+	}
+	return name != "" && c.name != "" && name != c.name && c.args.Len() > 0
+}
+
+// details puts reasoning_details together, to be sent back as they would have come whole.
+type details struct {
+	list  []*detail
+	byKey map[detailKey]*detail
+}
+
+type detailKey struct {
+	kind  string
+	index int
+}
+
+type detail struct {
+	members  []member
+	textName string // "text" or "summary"
+	text     strings.Builder
+}
+
+type member struct {
+	name  string
+	value codec.Value
+}
+
+// add takes an array of entries, and passes the text of each to said.
+func (ds *details) add(r *codec.Reply, array codec.Value, streamed bool, said func(codec.Value)) {
+	_ = codec.Scan(array, func(s *codec.Scanner) { // it was scanned once already
+		for range s.Array {
+			var members []member
+			for name := range s.Object {
+				members = append(members, member{string(name), s.Raw()})
+			}
+			if len(members) == 0 {
+				continue
+			}
+			d := ds.find(r, members, streamed)
+			for _, m := range members {
+				if (m.name == "text" || m.name == "summary") && m.value[0] == '"' {
+					d.textName = m.name
+					r.Add(&d.text, m.value)
+					said(m.value)
+				} else {
+					d.set(r, m)
+				}
+			}
+		}
+	})
+}
+
+// find returns the entry that a fragment continues, or a new one. Encrypted entries come whole.
+func (ds *details) find(r *codec.Reply, members []member, streamed bool) *detail {
+	var key detailKey
+	for _, m := range members {
+		switch m.name {
+		case "type":
+			key.kind = m.value.Text()
+		case "index":
+			key.index = m.value.Int()
+		}
+	}
+	if d := ds.byKey[key]; d != nil && streamed && !strings.Contains(key.kind, "encrypted") {
+		return d
+	}
+	if ds.byKey == nil {
+		ds.byKey = map[detailKey]*detail{}
+	}
+	d := &detail{}
+	r.Keep(0)
+	ds.list, ds.byKey[key] = append(ds.list, d), d
+	return d
+}
+
+func (d *detail) set(r *codec.Reply, m member) {
+	const maxMembers = 64 // keeps the search short
+	i := slices.IndexFunc(d.members, func(old member) bool { return old.name == m.name })
+	switch {
+	case i < 0 && len(d.members) < maxMembers:
+		i, d.members = len(d.members), append(d.members, m)
+	case i < 0 || !m.value.Present() || string(m.value) == `""` || bytes.Equal(d.members[i].value, m.value):
+		return
+	}
+	r.Keep(len(m.name) + len(m.value))
+	d.members[i].value = bytes.Clone(m.value)
+}
+
+func (ds *details) signature() string {
+	if len(ds.list) == 0 {
+		return ""
+	}
+	out := []byte(`{"reasoning_details":`)
+	start := len(out)
+	for _, d := range ds.list {
+		out = append(out, ',')
+		open := len(out)
+		for _, m := range d.members {
+			if m.name != d.textName {
+				out = append(append(out, `,"`+m.name+`":`...), m.value...) // the name still has its escapes
+			}
+		}
+		if d.textName != "" {
+			out = codec.Append(out, `,"`+d.textName+`":`, d.text.String())
+		}
+		out[open] = '{'
+		out = append(out, '}')
+	}
+	return string(append(codec.CloseArray(out, start), '}'))
+}

@@ -1,0 +1,170 @@
+package openai
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	goopenai "github.com/sashabaranov/go-openai"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/transport"
+	"github.com/nanoagent/nanoagent/provider/catalog"
+)
+
+// Only functions reach go-openai's client, never a provider's methods, so the
+// linker leaves it out of a program that calls none of them.
+
+// MaxAudioBytes bounds what [Transcribe] sends. Vendors' own limits are often lower.
+const MaxAudioBytes = 100 << 20
+
+// Models returns the sorted names of a vendor's models.
+func Models(ctx context.Context, vendor string, opts Options) ([]string, error) {
+	e, err := resolve(vendor, opts)
+	if err != nil {
+		return nil, err
+	}
+	client, err := newClient(e)
+	if err != nil {
+		return nil, err
+	}
+	list, err := client.ListModels(ctx)
+	if err != nil {
+		return nil, clientError(ctx, e, err, "a list of models")
+	}
+	names := make([]string, len(list.Models))
+	for i, m := range list.Models {
+		names[i] = m.ID
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+// Transcribe returns the words in a recording. The model is "vendor/model", or a
+// vendor whose row has a TranscriptionModel. The extension of filename tells the vendor the format.
+func Transcribe(ctx context.Context, model string, opts Options, filename string, audio io.Reader) (string, error) {
+	e, err := resolve(model, opts)
+	if err != nil {
+		return "", err
+	}
+	if !e.Named {
+		if e.Info.Model = e.Spec.TranscriptionModel; e.Info.Model == "" {
+			return "", fmt.Errorf("%w: %s has no default for transcription; %s", nanoagent.ErrUnknownModel, e.Info.Vendor, e.ModelHint())
+		}
+	}
+	client, err := newClient(e)
+	if err != nil {
+		return "", err
+	}
+	data, err := io.ReadAll(io.LimitReader(audio, MaxAudioBytes+1))
+	if err != nil {
+		return "", fmt.Errorf("reading the recording: %w", err)
+	}
+	if len(data) == 0 || len(data) > MaxAudioBytes {
+		return "", fmt.Errorf("the recording must hold between 1 and %d bytes", MaxAudioBytes)
+	}
+	name := "audio" + strings.Join(strings.Fields(filepath.Ext(filename)), "") // the rest is not the vendor's business
+	resp, err := client.CreateTranscription(ctx, goopenai.AudioRequest{Model: e.Info.Model, FilePath: name, Reader: bytes.NewReader(data)})
+	if err != nil {
+		return "", clientError(ctx, e, err, "a transcript")
+	}
+	return strings.TrimSpace(resp.Text), nil
+}
+
+// newClient returns a go-openai client that sends through our transport, and so has its keys, limits and errors.
+func newClient(e *transport.Endpoint) (*goopenai.Client, error) {
+	client, err := transport.NewClient(e)
+	if err != nil {
+		return nil, err
+	}
+	return goopenai.NewClientWithConfig(goopenai.ClientConfig{HTTPClient: doer(func(req *http.Request) (*http.Response, error) {
+		call := transport.Call{Path: req.URL.Path, ContentType: req.Header.Get("Content-Type")}
+		if req.Body != nil {
+			body, err := io.ReadAll(req.Body)
+			if err != nil {
+				return nil, err
+			}
+			call.Body = [][]byte{body}
+		}
+		data, err := client.Fetch(req.Context(), call)
+		if err != nil {
+			return nil, err
+		}
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(data))}, nil
+	})}), nil
+}
+
+func clientError(ctx context.Context, e *transport.Endpoint, err error, wanted string) error {
+	if _, ours := errors.AsType[*nanoagent.ProviderError](err); ours || ctx.Err() != nil {
+		return err
+	}
+	return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Model: e.Info, Message: "it is not " + wanted}
+}
+
+type doer func(*http.Request) (*http.Response, error)
+
+func (f doer) Do(req *http.Request) (*http.Response, error)        { return f(req) }
+func (f doer) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// FromConfig returns a provider that sends where a go-openai client with this
+// configuration would, Azure deployments included, with the same key and HTTP client.
+// It reads no environment variable.
+func FromConfig(config goopenai.ClientConfig, model string) (nanoagent.LLMProvider, error) {
+	req, err := sampleRequest(config, model)
+	if err != nil {
+		return nil, err
+	}
+	opts := Options{BaseURL: req.URL.String(), Protocol: catalog.Chat, Headers: http.Header{}, Getenv: func(string) string { return "" }}
+	opts.APIKey = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
+	if config.OrgID != "" {
+		opts.Headers.Set("OpenAI-Organization", config.OrgID)
+	}
+	if client, ok := config.HTTPClient.(*http.Client); !ok && config.HTTPClient != nil {
+		opts.HTTPClient = &http.Client{Transport: doer(config.HTTPClient.Do)}
+	} else if client != nil && (client.Transport != nil || client.Timeout != 0 || client.Jar != nil) {
+		opts.HTTPClient = client
+	}
+
+	vendor := "custom"
+	switch config.APIType {
+	case goopenai.APITypeAzure, goopenai.APITypeAzureAD, goopenai.APITypeCloudflareAzure:
+		spec, _ := catalog.Lookup("azure")
+		spec.Paths = nil // the address is already the deployment's
+		if key := req.Header.Get(goopenai.AzureAPIKeyHeader); key != "" {
+			opts.APIKey = key
+		} else {
+			spec.KeyHeader = ""
+		}
+		vendor, opts.Spec = spec.Name, &spec
+	case goopenai.APITypeAnthropic:
+		return nil, errors.New("go-openai's Anthropic configuration carries no key: use package anthropic")
+	default:
+		if spec, ok := catalog.LookupHost(req.URL.Host); ok {
+			vendor = spec.Name
+		}
+	}
+	return New(vendor+"/"+model, opts)
+}
+
+// sampleRequest has go-openai build a request and keeps it from being sent. Its key has no other way out.
+func sampleRequest(config goopenai.ClientConfig, model string) (req *http.Request, err error) {
+	config.HTTPClient = doer(func(r *http.Request) (*http.Response, error) {
+		req = r
+		return nil, errors.ErrUnsupported
+	})
+	_, err = goopenai.NewClientWithConfig(config).CreateChatCompletion(context.Background(), goopenai.ChatCompletionRequest{Model: model})
+	switch {
+	case req != nil:
+		return req, nil
+	case errors.Is(err, goopenai.ErrChatCompletionInvalidModel):
+		return nil, fmt.Errorf("%w: %s cannot chat", nanoagent.ErrUnknownModel, model)
+	default:
+		return nil, errors.New("the configuration's BaseURL is not an http or https address")
+	}
+}

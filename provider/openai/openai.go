@@ -1,0 +1,54 @@
+// Package openai speaks OpenAI's two protocols, Chat Completions and Responses,
+// to any vendor that serves them. It also bridges to github.com/sashabaranov/go-openai.
+//
+// Package provider reaches every protocol; import this one to link no other.
+package openai
+
+import (
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/codec"
+	"github.com/nanoagent/nanoagent/internal/transport"
+	"github.com/nanoagent/nanoagent/provider/catalog"
+)
+
+// Options are those of every protocol: see [catalog.Options].
+type Options = catalog.Options
+
+// New returns a provider for "vendor/model". A name that starts with no vendor's is a model of OpenAI's.
+func New(model string, opts Options) (nanoagent.LLMProvider, error) {
+	e, err := resolve(model, opts)
+	if err != nil {
+		return nil, err
+	}
+	return codec.New(e, opts, func(m codec.Model) codec.Format {
+		if e.Protocol == catalog.Responses {
+			return &responses{m}
+		}
+		return &chat{m}
+	})
+}
+
+func resolve(model string, opts Options) (*transport.Endpoint, error) {
+	return transport.Resolve(model, opts, "openai", catalog.Chat, catalog.Responses)
+}
+
+func appendDataURL(dst []byte, json string, file *nanoagent.Part) []byte {
+	return codec.AppendBase64(dst, json, "data:"+file.MediaType+";base64,", file.Data)
+}
+
+// appendFunction appends the members that describe a tool in both protocols.
+func appendFunction(dst []byte, tool nanoagent.ToolSpec) []byte {
+	dst = codec.Append(dst, `"name":`, tool.Name)
+	if tool.Description != "" {
+		dst = codec.Append(dst, `,"description":`, tool.Description)
+	}
+	return append(append(dst, `,"parameters":`...), tool.Schema...)
+}
+
+// schemaMembers describes an answer's schema. Strict mode would make optional fields required.
+func schemaMembers(schema string) string {
+	if ok, optional := codec.Strict(schema); ok && optional == 0 {
+		return `"name":"answer","strict":true,"schema":` + schema
+	}
+	return `"name":"answer","strict":false,"schema":` + schema
+}
