@@ -27,7 +27,9 @@ func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, guard
 	_, stop := e.Hub.watch(t.name) // keeps the draft for followers who come late
 	defer stop()
 	agent := *shared
-	agent.Store = t
+	if agent.Store = t; agent.Memory != nil {
+		agent.Memory = tappedMemory{agent.Memory, t}
+	}
 	if err = t.run(ctx, agent.Session(key), key, req); err != nil && t.failed {
 		return fmt.Errorf("%w: %w", ErrSetup, err)
 	}
@@ -48,7 +50,7 @@ type tap struct {
 	name   string
 	guard  func(context.Context) error
 
-	failed bool   // the store did
+	failed bool   // the store or the memory did
 	seq    int64  // of the log's last record
 	draft  uint64 // 0 while no reply is being written
 	offset int
@@ -150,4 +152,19 @@ func (l tappedLease) Append(ctx context.Context, records ...nanoagent.Record) er
 	}
 	t.engine.Publish(Update{Session: t.name, Kind: LogGrew})
 	return nil
+}
+
+func (l tappedLease) Release() error {
+	l.tap.failed = l.tap.failed || errors.Is(context.Cause(l.Context()), nanoagent.ErrConflict)
+	return l.Lease.Release()
+}
+
+type tappedMemory struct {
+	nanoagent.Memory
+	tap *tap
+}
+
+func (m tappedMemory) Facts(ctx context.Context, owner string) (string, error) {
+	page, err := m.Memory.Facts(ctx, owner)
+	return page, m.tap.note(err)
 }

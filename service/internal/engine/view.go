@@ -7,12 +7,16 @@ import (
 	"github.com/nanoagent/nanoagent/service/turns"
 )
 
+// ErrTimeout ends a turn that has run for too long.
+var ErrTimeout = errors.New("the turn took too long")
+
 // failures are all that a client learns of an error. Faults of the host's
 // account or configuration are "internal", like any that is not listed.
 var failures = []struct {
 	code string
 	err  error
 }{
+	{"timeout", ErrTimeout},
 	{"truncated", nanoagent.ErrTruncated},
 	{"refused", nanoagent.ErrRefused},
 	{"iterations", nanoagent.ErrIterationLimit},

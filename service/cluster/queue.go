@@ -1,0 +1,173 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/service/turns"
+)
+
+// Only the oldest job of a session is available to workers. The others wait in
+// River's state "pending" until the one before them is finished. Jobs are added
+// and finished under the session's lock, so ids are in the order of commits.
+
+const (
+	jobVersion = 1
+
+	// maxJobBytes stays under jsonb's limit of 256 MiB, after base64.
+	maxJobBytes = 64 << 20
+
+	lockSQL   = `SELECT pg_advisory_xact_lock(hashtextextended($1::text, 7))`
+	notifySQL = `SELECT pg_notify($1::text, $2::text)`
+)
+
+// turnArgs are bytes, which JSON makes base64, because jsonb cannot hold NUL.
+type turnArgs struct {
+	V       int    `json:"v"`
+	Owner   []byte `json:"owner"`
+	Session []byte `json:"session"`
+	Request []byte `json:"request"` // an engine.Request, as JSON
+}
+
+func (turnArgs) Kind() string { return "nanoagent_turn" }
+
+func (a turnArgs) key() nanoagent.Key {
+	return nanoagent.Key{Owner: string(a.Owner), ID: string(a.Session)}
+}
+
+// turnMeta is what can be read of a job without fetching its messages.
+type turnMeta struct {
+	Session string   `json:"session"` // its engine.Name
+	Turn    []byte   `json:"turn"`
+	Claims  []string `json:"claims"`
+	Failure string   `json:"failure,omitempty"` // the code, once given up
+}
+
+func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Request) error {
+	defer c.wakeIfDeaf(engine.Name(key))
+	return c.transact(ctx, func(tx pgx.Tx) error { return c.enqueue(ctx, tx, key, req) })
+}
+
+func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) error {
+	name := engine.Name(key)
+	payload, err := json.Marshal(req)
+	if err != nil || len(payload) > maxJobBytes {
+		return fmt.Errorf("%w: a turn must be JSON of at most %d bytes", turns.ErrInvalid, maxJobBytes)
+	}
+	meta, err := json.Marshal(turnMeta{Session: name, Turn: []byte(req.TurnID), Claims: req.Claims()})
+	if err != nil {
+		return err
+	}
+	queued, claimed, err := c.lockQueue(ctx, tx, name, req.Stop)
+	if err != nil {
+		return fmt.Errorf("cluster: reading the session's queue: %w", err)
+	}
+	if ok, err := req.Admit(queued, claimed); !ok {
+		return err
+	}
+	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload}
+	if _, err := c.river.InsertTx(ctx, tx, args, &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: queued > 0}); err != nil {
+		return fmt.Errorf("cluster: queueing the turn: %w", err)
+	}
+	return nil
+}
+
+// lockQueue clears the session's failures, or all its jobs, and describes the
+// rest. A worker whose job is gone cancels the turn.
+func (c *Cluster) lockQueue(ctx context.Context, tx pgx.Tx, name string, clearAll bool) (queued int, claimed []string, err error) {
+	b := c.locked(name)
+	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND (finalized_at IS NOT NULL OR $2::boolean)`), name, clearAll)
+	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) error {
+		return eachJob(rows, func(meta turnMeta, _ bool) { queued, claimed = queued+1, append(claimed, meta.Claims...) })
+	})
+	c.announce(b, name, clearAll)
+	err = tx.SendBatch(ctx, b).Close()
+	return queued, claimed, err
+}
+
+func (c *Cluster) locked(name string) *pgx.Batch {
+	b := &pgx.Batch{}
+	b.Queue(lockSQL, c.opts.Schema+name)
+	return b
+}
+
+// announce wakes River's workers and the session's followers, on commit.
+func (c *Cluster) announce(b *pgx.Batch, name string, cancelled bool) {
+	b.Queue(notifySQL, c.opts.Schema+".river_insert", `{"queue":"`+turnQueue+`"}`)
+	b.Queue(notifySQL, c.channel(), notice{Cancelled: cancelled, Updates: []json.RawMessage{
+		encode(engine.Update{Session: name, Kind: engine.QueueChanged})}}.String())
+}
+
+// wakeIfDeaf stands in for the notification that this replica cannot hear.
+func (c *Cluster) wakeIfDeaf(name string) {
+	if c.opts.Direct == nil {
+		c.engine.Hub.Apply(engine.Update{Session: name, Kind: engine.QueueChanged})
+	}
+}
+
+const sessionJobsSQL = `SELECT metadata::text, finalized_at IS NOT NULL FROM {schema}.river_job WHERE metadata->>'session' = $1::text ORDER BY id`
+
+func eachJob(rows pgx.Rows, visit func(meta turnMeta, finalized bool)) error {
+	var data string
+	var finalized bool
+	_, err := pgx.ForEachRow(rows, []any{&data, &finalized}, func() error {
+		var meta turnMeta
+		err := json.Unmarshal([]byte(data), &meta)
+		visit(meta, finalized)
+		return err
+	})
+	return err
+}
+
+func (c *Cluster) backlog(ctx context.Context, key nanoagent.Key) (b engine.Backlog, err error) {
+	rows, err := c.pool.Query(ctx, c.sql(sessionJobsSQL), engine.Name(key))
+	if err != nil {
+		return b, err
+	}
+	err = eachJob(rows, func(meta turnMeta, finalized bool) {
+		if !finalized {
+			b.Add(string(meta.Turn))
+		} else if meta.Failure != "" {
+			b.Failed = append(b.Failed, engine.Failure(string(meta.Turn), meta.Failure))
+		}
+	})
+	return b, err
+}
+
+// finish retires a job and releases the next, in one round trip so that a
+// frozen process holds no lock. A done job is deleted, since it holds the
+// user's words; one that failed stays to be reported.
+func (c *Cluster) finish(ctx context.Context, id int64, name, failure string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
+	defer cancel()
+	defer c.wakeIfDeaf(name)
+	b := c.locked(name)
+	if failure == "" {
+		b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
+	} else {
+		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
+			metadata = metadata || jsonb_build_object('failure', $2::text) WHERE id = $1::bigint`), id, failure)
+	}
+	b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
+	c.announce(b, name, false)
+	return c.pool.SendBatch(ctx, b).Close()
+}
+
+// headSQL is written so that the planner cannot walk the primary key instead of the session's index.
+const headSQL = `SELECT min(id + 0) FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND finalized_at IS NULL`
+
+// releaseStranded frees a job whose predecessor went some other way than by
+// finish: an operator removed it, or the host's snapshot was too old to see it go.
+func (c *Cluster) releaseStranded(ctx context.Context) error {
+	_, err := c.pool.Exec(ctx, c.sql(`UPDATE {schema}.river_job SET state = 'available' WHERE id IN (
+		SELECT id FROM {schema}.river_job j WHERE state = 'pending' AND NOT EXISTS (
+			SELECT FROM {schema}.river_job e WHERE e.metadata->>'session' = j.metadata->>'session' AND e.id < j.id AND e.finalized_at IS NULL)
+		FOR UPDATE SKIP LOCKED)`))
+	return err
+}

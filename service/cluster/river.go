@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivermigrate"
+)
+
+const (
+	turnQueue     = "turns"
+	scheduleQueue = "schedules" // apart, so that a backlog of turns delays no schedule
+
+	maxAttempts  = 1000
+	queryTimeout = 10 * time.Second
+)
+
+func (c *Cluster) newRiver() (*river.Client[pgx.Tx], error) {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(c.workTurn))
+	river.AddWorker(workers, river.WorkFunc(c.workSchedule))
+	config := &river.Config{
+		Schema:  c.opts.Schema,
+		Workers: workers,
+		Queues: map[string]river.QueueConfig{
+			turnQueue:     {MaxWorkers: c.opts.Workers},
+			scheduleQueue: {MaxWorkers: 10, FetchPollInterval: time.Second},
+		},
+		FetchCooldown: 10 * time.Millisecond,
+		// River's rescuer goes by a job's age, so it would either wait an hour or
+		// take long turns for dead. This turns it off; heartbeats take its place.
+		JobTimeout:  -1,
+		MaxAttempts: 2 * maxAttempts, // workers give up first, and release the session
+		RetryPolicy: backoff{},
+		Logger:      slog.New(warnings{c.opts.Logger.Handler()}),
+	}
+	if c.opts.Direct == nil {
+		config.PollOnly, config.FetchPollInterval = true, 100*time.Millisecond
+	}
+	return river.NewClient[pgx.Tx](driver{riverpgxv5.New(c.pool), c.opts.Direct}, config)
+}
+
+// A driver listens on a pool of its own.
+type driver struct {
+	*riverpgxv5.Driver
+	direct *pgxpool.Pool
+}
+
+func (d driver) GetListener(params *riverdriver.GetListenenerParams) riverdriver.Listener {
+	return riverpgxv5.New(d.direct).GetListener(params)
+}
+
+// warnings keeps River's periodic counts out of the host's log.
+type warnings struct{ slog.Handler }
+
+func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+}
+
+// unlessPooled returns pool if its connections are the server's own. Through a
+// pooler LISTEN seems to work and hears nothing; but a pooler also makes up the
+// process id that it gives a new connection.
+func unlessPooled(ctx context.Context, pool *pgxpool.Pool) (direct *pgxpool.Pool, err error) {
+	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		var pid int64
+		err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid)
+		if pid == int64(conn.Conn().PgConn().PID()) {
+			direct = pool
+		}
+		return err
+	})
+	return direct, err
+}
+
+// sql puts the schema's name in a statement.
+func (c *Cluster) sql(statement string) string {
+	return strings.ReplaceAll(statement, "{schema}", pgx.Identifier{c.opts.Schema}.Sanitize())
+}
+
+// migrate changes nothing, and needs no right to, if the schema is current.
+func (c *Cluster) migrate(ctx context.Context) error {
+	migrator, err := rivermigrate.New(riverpgxv5.New(c.pool), &rivermigrate.Config{Schema: c.opts.Schema, Logger: slog.New(slog.DiscardHandler)})
+	// Some of River's steps must be committed before the next, so each has its own transaction.
+	for done := false; !done && err == nil; {
+		err = c.transact(ctx, func(tx pgx.Tx) (err error) {
+			done, err = c.migrateStep(ctx, tx, migrator)
+			return err
+		})
+	}
+	return err
+}
+
+func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermigrate.Migrator[pgx.Tx]) (done bool, err error) {
+	if _, err := tx.Exec(ctx, lockSQL, c.opts.Schema); err != nil {
+		return false, err
+	}
+	var hasSchema, hasIndex bool
+	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1::text),
+		EXISTS (SELECT FROM pg_indexes WHERE schemaname = $1::text AND indexname = 'river_job_session')`, c.opts.Schema).Scan(&hasSchema, &hasIndex)
+	if err != nil {
+		return false, err
+	}
+	if !hasSchema {
+		_, err := tx.Exec(ctx, c.sql("CREATE SCHEMA {schema}"))
+		return false, err
+	}
+	//nolint:staticcheck // Migrate cannot run under our lock; one step at a time avoids what MigrateTx is deprecated for
+	res, err := migrator.MigrateTx(ctx, tx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{MaxSteps: 1})
+	if err != nil || len(res.Versions) > 0 {
+		return false, err
+	}
+	if !hasIndex {
+		_, err = tx.Exec(ctx, c.sql(`CREATE INDEX river_job_session ON {schema}.river_job ((metadata->>'session'), id)`))
+	}
+	return true, err
+}
+
+// transact runs f in a transaction whose locks do not outlast a frozen process.
+func (c *Cluster) transact(ctx context.Context, f func(pgx.Tx) error) error {
+	begin := "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '15s'"
+	return pgx.BeginTxFunc(ctx, c.pool, pgx.TxOptions{BeginQuery: begin}, f)
+}

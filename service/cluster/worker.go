@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/internal/engine"
+)
+
+var (
+	errGone    = errors.New("the turn was cancelled, or finished elsewhere")
+	errTooSoon = errors.New("an earlier turn is unfinished")
+
+	// River stores a job's error in jsonb, and a vendor's words may hold anything.
+	errAgain = errors.New("to be tried again; the replica's log has the cause")
+)
+
+// workTurn returns nil only when the job is already retired. River would apply
+// a late "completed" from a worker that was frozen to the attempt that replaced it.
+func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error {
+	key := job.Args.key()
+	name := engine.Name(key)
+	log := c.opts.Logger.With("owner", key.Owner, "session", key.ID, "job", job.ID, "attempt", job.Attempt)
+	if job.Args.V > jobVersion {
+		log.WarnContext(ctx, "cluster: leaving a turn to a newer release", "version", job.Args.V)
+		return river.JobSnooze(4 * time.Second)
+	}
+	c.wakeIfDeaf(name)
+	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error {
+		var req engine.Request
+		if err := json.Unmarshal(job.Args.Request, &req); err != nil {
+			return err
+		}
+		return c.engine.Run(ctx, key, &req, func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) })
+	})
+	var failure string
+	switch {
+	case err == nil:
+	case errors.Is(err, errGone):
+		return nil
+	case errors.Is(err, errTooSoon):
+		return river.JobSnooze(time.Second)
+	case ctx.Err() != nil: // this replica is stopping
+		return river.JobSnooze(0)
+	case passing(err) && job.Attempt < c.opts.Attempts:
+		log.WarnContext(ctx, "cluster: turn will be tried again", "error", err)
+		return errAgain
+	case errors.Is(err, nanoagent.ErrConflict) && job.Attempt <= c.opts.Attempts: // the worker that took over decides
+		return errAgain
+	default:
+		log.ErrorContext(ctx, "turn failed", "error", err)
+		failure = engine.Code(err)
+	}
+	if err := c.finish(ctx, job.ID, name, failure); err != nil {
+		log.WarnContext(ctx, "cluster: finishing the turn failed", "error", err)
+		return river.JobSnooze(time.Second)
+	}
+	return nil
+}
+
+// checkHead runs while the session is held. It is what keeps a worker that was
+// frozen, or cancelled, from acting on a session that has moved on.
+func (c *Cluster) checkHead(ctx context.Context, id int64, name string) error {
+	var head *int64
+	switch err := c.pool.QueryRow(ctx, c.sql(headSQL), name).Scan(&head); {
+	case err != nil:
+		return err
+	case head == nil || *head > id:
+		return errGone
+	case *head < id:
+		return errTooSoon
+	}
+	return nil
+}
+
+// passing reports whether err is a fault of the vendor or the database that may go away.
+func passing(err error) bool {
+	if errors.Is(err, engine.ErrTimeout) || errors.Is(err, nanoagent.ErrStopped) {
+		return false
+	}
+	_, database := errors.AsType[*pgconn.PgError](err)
+	return database || pgconn.SafeToRetry(err) || nanoagent.Retryable(err) ||
+		errors.Is(err, engine.ErrSetup) || errors.Is(err, nanoagent.ErrConflict)
+}
+
+type backoff struct{}
+
+func (backoff) NextRetry(job *rivertype.JobRow) time.Time {
+	wait := min(time.Second<<min(max(job.Attempt-1, 0), 5), 30*time.Second)
+	return time.Now().Add(wait - rand.N(wait/4))
+}
+
+// An attempt is a job that runs on this replica.
+type attempt struct {
+	id     int64
+	cancel context.CancelCauseFunc
+}
+
+// attempt runs f with heartbeats, and cancels it if the job is removed.
+func (c *Cluster) attempt(ctx context.Context, job *rivertype.JobRow, f func(context.Context) error) error {
+	if job.Attempt > c.opts.Attempts {
+		return fmt.Errorf("given up: it was begun %d times, and its last worker died or fell silent", job.Attempt-1)
+	}
+	ctx, stop := context.WithTimeoutCause(ctx, c.opts.TurnTimeout, engine.ErrTimeout)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	a := &attempt{job.ID, cancel}
+	c.mu.Lock()
+	c.running[a] = true
+	c.mu.Unlock()
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.running, a)
+	}()
+	if err := f(ctx); err != nil {
+		return errors.Join(err, context.Cause(ctx))
+	}
+	return nil
+}
+
+// heartbeat marks this replica's jobs as alive, and cancels those that are gone.
+func (c *Cluster) heartbeat(ctx context.Context) error {
+	mine := map[int64][]*attempt{}
+	var ids []int64
+	c.mu.Lock()
+	for a := range c.running {
+		mine[a.id], ids = append(mine[a.id], a), append(ids, a.id)
+	}
+	c.mu.Unlock()
+	if len(ids) == 0 {
+		return nil
+	}
+	rows, err := c.pool.Query(ctx, c.sql(`WITH beat AS (
+			UPDATE {schema}.river_job SET attempted_at = now() WHERE id IN (
+				SELECT id FROM {schema}.river_job WHERE id = ANY($1::bigint[]) AND state = 'running' FOR UPDATE SKIP LOCKED))
+		SELECT id FROM unnest($1::bigint[]) mine(id)
+		WHERE NOT EXISTS (SELECT FROM {schema}.river_job j WHERE j.id = mine.id AND finalized_at IS NULL)`), ids)
+	if err != nil {
+		return err
+	}
+	gone, err := pgx.CollectRows(rows, pgx.RowTo[int64])
+	for _, id := range gone {
+		for _, a := range mine[id] {
+			a.cancel(errGone)
+		}
+	}
+	return err
+}
+
+// takeOver hands the jobs of silent workers back to River, by the database's
+// clock. From the third time on it spreads them out, so that a turn which
+// kills its worker does not use up its neighbours' attempts too.
+func (c *Cluster) takeOver(ctx context.Context) error {
+	tag, err := c.pool.Exec(ctx, c.sql(`UPDATE {schema}.river_job SET state = 'available',
+			scheduled_at = CASE WHEN attempt < 3 THEN scheduled_at ELSE now() + random() * make_interval(secs => $1::float8) END
+		WHERE id IN (SELECT id FROM {schema}.river_job
+			WHERE state = 'running' AND attempted_at < now() - make_interval(secs => $1::float8) FOR UPDATE SKIP LOCKED)`), c.opts.Takeover.Seconds())
+	if tag.RowsAffected() > 0 {
+		c.opts.Logger.WarnContext(ctx, "cluster: took over from a silent worker", "jobs", tag.RowsAffected())
+	}
+	return err
+}
