@@ -1,0 +1,263 @@
+package cron
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/nanoagent/nanoagent/internal/fsutil"
+)
+
+const (
+	fileVersion = 1
+	runnersDir  = "runners"
+)
+
+// A FileStore is a [Store] in one JSON file, for the processes of one machine.
+type FileStore struct {
+	dir, name string
+
+	mu        sync.Mutex
+	announced map[string]func() error // each ends a runner's lock
+	polled    string                  // the file as Due last saw it
+	jobs      []Job                   // and what it held
+}
+
+type jobsFile struct {
+	Version int   `json:"version"`
+	Jobs    []Job `json:"jobs"`
+}
+
+// NewFileStore returns the store in the file at path, which is made when it is
+// first needed. Locks go beside it, so give it a folder of its own.
+func NewFileStore(path string) *FileStore {
+	return &FileStore{dir: filepath.Dir(path), name: filepath.Base(path), announced: map[string]func() error{}}
+}
+
+// Insert implements [Store].
+func (s *FileStore) Insert(ctx context.Context, job Job) error {
+	return s.rewrite(ctx, func(jobs []Job) ([]Job, error) {
+		if slices.ContainsFunc(jobs, func(j Job) bool { return j.ID == job.ID }) {
+			return nil, ErrExists
+		}
+		return append(jobs, job), nil
+	})
+}
+
+// List implements [Store].
+func (s *FileStore) List(context.Context) ([]Job, error) {
+	content, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	return s.decode(content)
+}
+
+// Due implements [Store].
+func (s *FileStore) Due(_ context.Context, t time.Time) ([]Job, error) {
+	content, err := s.read()
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if content != s.polled {
+		jobs, err := s.decode(content)
+		if err != nil {
+			return nil, err
+		}
+		s.polled, s.jobs = content, jobs
+	}
+	var due []Job
+	for _, job := range s.jobs {
+		if job.DueBy(t) {
+			due = append(due, job)
+		}
+	}
+	return due, nil
+}
+
+// Update implements [Store].
+func (s *FileStore) Update(ctx context.Context, ids []string, change func(*Job) bool) error {
+	ids = slices.Sorted(slices.Values(ids))
+	return s.rewrite(ctx, func(jobs []Job) ([]Job, error) {
+		kept := jobs[:0]
+		for _, job := range jobs {
+			if _, named := slices.BinarySearch(ids, job.ID); !named || change(&job) {
+				kept = append(kept, job)
+			}
+		}
+		return kept, nil
+	})
+}
+
+func (s *FileStore) read() (string, error) {
+	root, err := os.OpenRoot(s.dir)
+	var content string
+	if err == nil {
+		defer root.Close()
+		content, err = fsutil.ReadText(root, s.name)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", s.unreadable(err)
+	}
+	return content, nil
+}
+
+// decode is strict, because writing the file back would drop what it passed over.
+func (s *FileStore) decode(content string) ([]Job, error) {
+	if content == "" {
+		return nil, nil
+	}
+	var head struct{ Version int }
+	if err := json.Unmarshal([]byte(content), &head); err != nil {
+		return nil, s.unreadable(err)
+	}
+	if head.Version != fileVersion {
+		return nil, s.unreadable(fmt.Errorf("it has format version %d, and this release reads %d", head.Version, fileVersion))
+	}
+	var file jobsFile
+	dec := json.NewDecoder(strings.NewReader(content))
+	dec.DisallowUnknownFields()
+	if err := dec.Decode(&file); err != nil {
+		return nil, s.unreadable(err)
+	}
+	seen := make(map[string]bool, len(file.Jobs))
+	for _, job := range file.Jobs {
+		if job.ID == "" || seen[job.ID] {
+			return nil, s.unreadable(fmt.Errorf("the job id %q is empty or repeated", job.ID))
+		}
+		seen[job.ID] = true
+	}
+	return file.Jobs, nil
+}
+
+func (s *FileStore) unreadable(err error) error {
+	return fmt.Errorf("%s cannot be read, and is left as it is: %w", filepath.Join(s.dir, s.name), err)
+}
+
+func (s *FileStore) rewrite(ctx context.Context, change func([]Job) ([]Job, error)) error {
+	return s.locked(ctx, func(root *os.Root) error {
+		jobs, err := s.List(ctx)
+		if err == nil {
+			jobs, err = change(jobs)
+		}
+		if err != nil {
+			return err
+		}
+		var buf bytes.Buffer
+		enc := json.NewEncoder(&buf)
+		enc.SetEscapeHTML(false)
+		enc.SetIndent("", "  ")
+		if err := enc.Encode(jobsFile{fileVersion, append([]Job{}, jobs...)}); err != nil {
+			return err
+		}
+		return fsutil.WriteFile(root, s.name, buf.Bytes())
+	})
+}
+
+func (s *FileStore) open() (*os.Root, error) {
+	if err := os.MkdirAll(filepath.Join(s.dir, runnersDir), 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(s.dir)
+}
+
+func (s *FileStore) locked(ctx context.Context, f func(*os.Root) error) error {
+	root, err := s.open()
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	unlock, err := fsutil.Lock(ctx, root, s.name+".lock")
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(root), unlock())
+}
+
+func runnerFile(id string) string { return filepath.Join(runnersDir, fsutil.Name(id)) }
+
+// Announce implements [Store]. A runner is alive for as long as it holds a lock,
+// so one that is killed is gone at once.
+func (s *FileStore) Announce(ctx context.Context, r Runner) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.announced[r.ID] != nil {
+		return nil
+	}
+	data, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	root, err := s.open()
+	if err != nil {
+		return err
+	}
+	name := runnerFile(r.ID)
+	unlock, err := fsutil.Lock(ctx, root, name+".lock")
+	if err != nil {
+		return errors.Join(err, root.Close())
+	}
+	leave := func() error { return errors.Join(fsutil.Remove(root, name+".json"), unlock(), root.Close()) }
+	if err := fsutil.WriteFile(root, name+".json", data); err != nil {
+		return errors.Join(err, leave())
+	}
+	s.announced[r.ID] = leave
+	return nil
+}
+
+// Withdraw implements [Store].
+func (s *FileStore) Withdraw(_ context.Context, id string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	leave := s.announced[id]
+	if leave == nil {
+		return nil
+	}
+	delete(s.announced, id)
+	return leave()
+}
+
+// Runners implements [Store].
+func (s *FileStore) Runners(ctx context.Context) (runners []Runner, err error) {
+	// Under the store's lock, or two who look at once would take each other for a dead runner.
+	err = s.locked(ctx, func(root *os.Root) error {
+		names, err := fs.Glob(root.FS(), runnersDir+"/*.json")
+		for _, name := range names {
+			r, alive, readErr := readRunner(root, filepath.FromSlash(name))
+			if err = errors.Join(err, readErr); alive {
+				runners = append(runners, r)
+			}
+		}
+		return err
+	})
+	return runners, err
+}
+
+func readRunner(root *os.Root, name string) (r Runner, alive bool, err error) {
+	unlock, err := fsutil.TryLock(root, strings.TrimSuffix(name, ".json")+".lock")
+	if err != nil {
+		return r, false, err
+	}
+	if unlock != nil {
+		return r, false, errors.Join(fsutil.Remove(root, name), unlock())
+	}
+	data, err := root.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) { // it has just left
+		return r, false, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(data, &r)
+	}
+	return r, err == nil, err
+}

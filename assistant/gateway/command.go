@@ -1,0 +1,192 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	cmdNew     = "new"
+	cmdStop    = "stop"
+	cmdHelp    = "help"
+	cmdApprove = "approve"
+	cmdDeny    = "deny"
+
+	helpText = "/new starts a fresh conversation. What I have learned is kept.\n" +
+		"/stop stops what I am doing, background tasks included.\n" +
+		"/approve and /deny answer a request for approval.\n" +
+		"/help shows this."
+)
+
+// errStopped is why /stop and /new cancel a turn.
+var errStopped = errors.New("stopped by the user")
+
+var pendingID = regexp.MustCompile(`^[A-Z2-7]{26,}$`)
+
+type command struct {
+	name     string
+	id, note string // of a decision
+}
+
+// parseCommand returns no name for any other text, such as a path.
+func parseCommand(s string) command {
+	s = strings.TrimSpace(s)
+	if !strings.HasPrefix(s, "/") {
+		return command{}
+	}
+	name, rest := cutWord(s[1:])
+	switch name = strings.ToLower(name); name {
+	case "start": // what a Telegram client sends first
+		return command{name: cmdHelp}
+	case cmdNew, cmdStop, cmdHelp:
+		return command{name: name}
+	case cmdApprove, cmdDeny:
+		if id, note := cutWord(rest); pendingID.MatchString(id) {
+			return command{name, id, note}
+		}
+		return command{name: name, note: rest}
+	}
+	return command{}
+}
+
+func cutWord(s string) (word, rest string) {
+	if i := strings.IndexFunc(s, unicode.IsSpace); i >= 0 {
+		return s[:i], strings.TrimSpace(s[i:])
+	}
+	return s, ""
+}
+
+// plainAnswer reads a bare yes or no as the command that it stands for.
+func plainAnswer(s string) command {
+	switch strings.ToLower(strings.Trim(s, " \t\r\n.!。！")) {
+	case "yes", "y", "approve", "是", "同意", "批准":
+		return command{name: cmdApprove}
+	case "no", "n", "deny", "否", "不", "拒绝":
+		return command{name: cmdDeny}
+	}
+	return command{}
+}
+
+// prompt asks about one call. It shows the arguments whole, since they are what is approved.
+func (r *route) prompt(id string, to bus.Address, p nanoagent.Pending) []*parcel {
+	var args bytes.Buffer
+	if json.Indent(&args, p.Call.Args, "", "  ") != nil {
+		args.Write(p.Call.Args)
+	}
+	parcels := r.parcels(id, to, fmt.Sprintf("May I run %s?\n%s\nReply yes or no.", fence.Span(p.Call.Name), fence.Block(visible(args.String()))))
+	last := parcels[len(parcels)-1]
+	last.Asks = p.ID
+	if r.info.Buttons {
+		last.Buttons = []bus.Button{{Label: "Approve", Data: "/approve " + p.ID}, {Label: "Deny", Data: "/deny " + p.ID}}
+	}
+	return parcels
+}
+
+// visible spells out, in JSON, the characters that could hide or reorder others.
+func visible(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if r == '\n' || !unicode.In(r, unicode.Cc, unicode.Cf) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
+
+// interrupt carries out the /stop or /new that ends entries. Any turn has been cancelled.
+func (l *lane) interrupt(entries []*entry) {
+	e, passed := entries[len(entries)-1], entries[:len(entries)-1]
+	reply, err := l.obey(l.work, e, passed)
+	if l.work.Err() != nil {
+		return
+	}
+	if err != nil {
+		reply = l.apologize(e.Chat, err)
+	}
+	l.move(l.addr, move{remove: entries, send: l.route.parcels(e.ID, l.addr, reply)})
+}
+
+func (l *lane) obey(ctx context.Context, e *entry, passed []*entry) (string, error) {
+	tasks := 0
+	if e.Kind == kindStop {
+		l.inLane(l.addr, func(l *lane) {
+			for _, task := range l.tasks {
+				task.cancel(errStopped)
+			}
+			tasks = len(l.tasks)
+		})
+	}
+	t, err := l.newTurn(ctx, e.Chat, e.Chat.String())
+	if err != nil {
+		return "", err
+	}
+	status, err := t.session.Status(ctx)
+	if err != nil {
+		return "", err
+	}
+	busy := status.Open || len(passed)+tasks > 0
+	unseen := slices.DeleteFunc(slices.Clone(passed), func(e *entry) bool { return e.ID == status.TurnID || e.Decided })
+	if e.Kind == kindNew {
+		return t.reset(ctx, unseen)
+	}
+	reply := stopText(busy)
+	if len(unseen) > 0 {
+		reply += fmt.Sprintf(" Waiting messages dropped: %d.", len(unseen))
+	}
+	return reply, t.session.Stop(ctx)
+}
+
+func stopText(busy bool) string {
+	if busy {
+		return "Stopped."
+	}
+	return "There was nothing to stop."
+}
+
+// reset starts afresh. Messages that were still waiting join the old conversation.
+func (t *turn) reset(ctx context.Context, unseen []*entry) (string, error) {
+	reply := "Started a new conversation."
+	if len(unseen) == 0 {
+		return reply, t.session.Reset(ctx)
+	}
+	var msgs []nanoagent.Message
+	for _, e := range unseen {
+		msgs = append(msgs, nanoagent.User(spoken(&e.Message)))
+	}
+	if err := t.session.Stop(ctx); err != nil {
+		return "", err
+	}
+	if err := t.session.Append(ctx, msgs); err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s Waiting messages left unanswered: %d.", reply, len(unseen)), t.session.Reset(ctx)
+}
+
+// spoken returns a message's text as the model should read it.
+func spoken(msg *bus.Inbound) string {
+	s := msg.Text
+	if !text.Blank(msg.Quote) {
+		s = fmt.Sprintf("[In reply to: %q]\n%s", text.Short(msg.Quote, 2000), s)
+	}
+	if msg.Group != "" {
+		s = fmt.Sprintf("[From %q, id %s] %s", text.Short(msg.Sender.Name, 100), msg.Sender.ID, s)
+	}
+	return s
+}

@@ -1,0 +1,259 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/assistant/bus"
+)
+
+type events = iter.Seq2[nanoagent.Event, error]
+
+// A turn is an agent at work for a chat. The tools find it in their context.
+type turn struct {
+	gateway   *Gateway
+	server    *server // nil in Ask
+	chat      bus.Chat
+	session   *nanoagent.Session
+	workspace string
+
+	background bool
+	onMessage  func(text string, files []bus.File) error // of Ask
+}
+
+type turnKey struct{}
+
+func (g *Gateway) newTurn(ctx context.Context, chat bus.Chat, session string) (*turn, error) {
+	agent, workspace, err := g.opts.Agent(ctx, chat)
+	if err == nil && agent == nil {
+		err = errors.New("Options.Agent returned no agent")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &turn{gateway: g, chat: chat, workspace: workspace, session: agent.Session(nanoagent.Key{Owner: chat.Owner, ID: session})}, nil
+}
+
+func (s *server) newTurn(ctx context.Context, chat bus.Chat, session string) (*turn, error) {
+	t, err := s.Gateway.newTurn(ctx, chat, session)
+	if err == nil {
+		t.server = s
+	}
+	return t, err
+}
+
+func (t *turn) into(ctx context.Context) context.Context {
+	return context.WithValue(bus.WithChat(ctx, t.chat), turnKey{}, t)
+}
+
+// close ends a turn that failed, which would otherwise stay open to be resumed.
+func (t *turn) close(ctx context.Context) {
+	if err := t.session.Stop(ctx); err != nil {
+		t.gateway.log.Warn("cannot close a failed turn", "chat", t.chat.String(), "error", err)
+	}
+}
+
+// follow runs a stream to its end.
+func follow(stream events, watch func(nanoagent.Event)) (res *nanoagent.Result, err error) {
+	for e, last := range stream {
+		if watch != nil {
+			watch(e)
+		}
+		res, err = e.Result, last
+	}
+	return res, err
+}
+
+// answer takes one message from the inbox to its replies.
+func (l *lane) answer(ctx context.Context, e *entry) {
+	defer e.cancel(nil)
+	if !l.route.admits(e.Message.Sender.ID) || l.route.chatOf(&e.Message) != e.Chat {
+		l.log.Warn("dropped a stored message: the allow-list has changed for its sender", "chat", l.addr.String())
+		l.move(l.addr, move{remove: []*entry{e}})
+		return
+	}
+	v := l.newView(ctx)
+	res, err := l.converse(ctx, e, v)
+	draft := v.close()
+
+	reply := res.Text()
+	var send []*parcel
+	if l.route.console != nil {
+		reply = "" // it has seen the events
+	}
+	if said, ok := errors.AsType[remark](err); ok {
+		reply = string(said)
+	} else if errors.Is(err, nanoagent.ErrPaused) {
+		v.seal(draft)
+		reply, send = "", l.route.prompt(e.ID, l.addr, res.Pending[0])
+	} else if err != nil && ctx.Err() != nil {
+		return // it stays in the inbox, for the interrupt or the next start
+	} else if errors.Is(err, nanoagent.ErrTruncated) {
+		send = l.route.parcels(e.ID+" why", l.addr, l.apologize(e.Chat, err))
+	} else if err != nil {
+		reply = l.apologize(e.Chat, err)
+	}
+	parts := l.route.parcels(e.ID, l.addr, reply)
+	if len(parts) > 0 {
+		parts[0].draft = draft
+	}
+	l.move(l.addr, move{remove: []*entry{e}, send: append(parts, send...)})
+}
+
+// A remark is the gateway's own reply to a message that starts no turn.
+type remark string
+
+func (r remark) Error() string { return string(r) }
+
+// converse runs the turn that e starts or continues. The result is never nil.
+func (l *lane) converse(ctx context.Context, e *entry, v *view) (*nanoagent.Result, error) {
+	t, err := l.newTurn(ctx, e.Chat, e.Chat.String())
+	if err != nil {
+		return &nanoagent.Result{}, err
+	}
+	ctx = t.into(ctx)
+	stream, err := l.open(ctx, t, e)
+	if err != nil {
+		return &nanoagent.Result{}, err
+	}
+	res, err := follow(stream, v.watch)
+	for errors.Is(err, nanoagent.ErrPaused) && e.Message.Group == "" && !l.route.mayApprove(e.Message.Sender.ID) {
+		no := nanoagent.Decision{ID: res.Pending[0].ID, Note: "this user is not on the list of those who may approve"}
+		res, err = follow(t.session.ResumeStream(ctx, no), v.watch)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, nanoagent.ErrPaused) {
+		t.close(ctx)
+	}
+	return res, err
+}
+
+// open works out what e is: a decision, a turn that was interrupted, or a new one.
+func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
+	cmd := parseCommand(e.Message.Text)
+	explicit := cmd.name != ""
+	if !explicit && e.Asked != "" && len(e.Message.Attachments) == 0 {
+		cmd = plainAnswer(e.Message.Text)
+	}
+	var status nanoagent.Status
+	if cmd.name != "" || e.recovered {
+		var err error
+		if status, err = t.session.Status(ctx); err != nil {
+			return nil, err
+		}
+	}
+	// Asked, not what is pending now: a yes typed before the question approves nothing.
+	decision := nanoagent.Decision{ID: cmp.Or(cmd.id, e.Asked), Approve: cmd.name == cmdApprove, Note: cmd.note}
+	waits := cmd.name != "" && slices.ContainsFunc(status.Pending, func(p nanoagent.Pending) bool { return p.ID == decision.ID })
+	switch {
+	case waits && !l.route.mayApprove(e.Message.Sender.ID):
+		return nil, remark("Only people on the allow-list can decide that.")
+	case waits:
+		e.Decided = true
+		if !l.commit(func(t *txn) { putJSON(t, inbox, e.key, e) }) {
+			return nil, errClosed
+		}
+		return t.session.ResumeStream(ctx, decision), nil
+	case e.Decided || status.TurnID == e.ID:
+		return t.session.ResumeStream(ctx), nil
+	case explicit:
+		return nil, remark("That is not waiting for approval.")
+	}
+	return t.session.Stream(ctx, []nanoagent.Message{l.compose(ctx, t, e)}), nil
+}
+
+// apologize logs a failure and returns what to tell the user. The cause may name
+// hosts and files, so only a console sees it.
+func (s *server) apologize(chat bus.Chat, err error) string {
+	s.log.Error("a turn failed", "chat", chat.String(), "error", err)
+	reply := "Sorry, something went wrong and I could not finish. Please try again."
+	switch {
+	case errors.Is(err, nanoagent.ErrTruncated):
+		reply = "Sorry, my answer was cut off at the length limit."
+	case errors.Is(err, nanoagent.ErrRefused):
+		reply = "Sorry, the model declined to answer that."
+	case errors.Is(err, nanoagent.ErrIterationLimit), errors.Is(err, nanoagent.ErrNoProgress), errors.Is(err, nanoagent.ErrBudget):
+		reply = "Sorry, I reached my limit for one request before finishing. Tell me if I should go on."
+	}
+	if r := s.routes[chat.Channel]; r != nil && r.console != nil {
+		reply += "\n" + err.Error()
+	}
+	return reply
+}
+
+// AskOptions configure [Gateway.Ask].
+type AskOptions struct {
+	// Approve decides on a call that needs it. Nil declines.
+	Approve func(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error)
+
+	Event func(nanoagent.Event) // sees the turn as it happens
+
+	// Message gets what the message tool sends to this chat. With nil, it waits for
+	// the next gateway that serves the chat's channel.
+	Message func(text string, files []bus.File) error
+}
+
+// Ask runs one turn in a chat's session and returns the answer, or beside an error
+// what there is of it. It needs no running gateway, and works beside one. Nothing
+// is queued: a spawned task runs before the answer, and a failure or a cancel ends
+// the turn for good. The commands /new, /stop and /help work here too.
+func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskOptions) (string, error) {
+	cmd := parseCommand(text)
+	if cmd.name == cmdHelp {
+		return helpText, nil
+	}
+	t, err := g.newTurn(ctx, chat, chat.String())
+	if err != nil {
+		return "", err
+	}
+	t.onMessage = opts.Message
+	switch cmd.name {
+	case cmdNew:
+		return onlyIf(t.reset(ctx, nil))
+	case cmdStop:
+		status, err := t.session.Status(ctx)
+		return onlyIf(stopText(status.Open), errors.Join(err, t.session.Stop(ctx)))
+	case cmdApprove, cmdDeny:
+		return "", fmt.Errorf("%s answers a question asked in a chat, so use it there", strings.Fields(text)[0])
+	}
+	res, err := t.run(ctx, nanoagent.User(text), opts)
+	if err != nil && ctx.Err() != nil {
+		// Bounded, since the wait that was cancelled may have been for another's turn.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		t.close(ctx)
+	}
+	return res.Text(), err
+}
+
+func onlyIf(reply string, err error) (string, error) {
+	if err != nil {
+		return "", err
+	}
+	return reply, nil
+}
+
+// run takes a turn to its end, with no chat in which to ask for approval.
+func (t *turn) run(ctx context.Context, msg nanoagent.Message, opts AskOptions) (*nanoagent.Result, error) {
+	ctx = t.into(ctx)
+	res, err := follow(t.session.Stream(ctx, []nanoagent.Message{msg}), opts.Event)
+	for errors.Is(err, nanoagent.ErrPaused) {
+		d := nanoagent.Decision{Note: "nobody is here to approve it; say so in your answer"}
+		if opts.Approve != nil {
+			if d, err = opts.Approve(ctx, res.Pending[0].Call); err != nil {
+				break
+			}
+		}
+		d.ID = res.Pending[0].ID
+		res, err = follow(t.session.ResumeStream(ctx, d), opts.Event)
+	}
+	if err != nil && ctx.Err() == nil {
+		t.close(ctx)
+	}
+	return res, err
+}
