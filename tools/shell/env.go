@@ -52,15 +52,11 @@ func (s *shell) path() []string {
 	if len(dirs) == 0 {
 		dirs = []string{"/usr/local/bin", "/usr/bin", "/bin"}
 	}
-	home, _ := os.UserHomeDir()
 	for _, entry := range s.opts.PathAppend {
 		for _, dir := range filepath.SplitList(entry) {
-			if rest, ok := strings.CutPrefix(dir, "~/"); ok {
-				dir = filepath.Join(home, rest)
-			} else if !filepath.IsAbs(dir) {
-				dir = filepath.Join(s.rules.Workspace, dir)
+			if dir, err := paths.Abs(s.rules.Workspace, dir); err == nil {
+				dirs = append(dirs, dir)
 			}
-			dirs = append(dirs, dir)
 		}
 	}
 	return dirs
@@ -72,7 +68,11 @@ func (s *shell) makeFolders() (f folders, err error) {
 			return f, err
 		}
 	}
-	f.temp, err = os.MkdirTemp("", "nanoagent-exec-")
+	parent := os.TempDir()
+	if s.confined() && s.opts.Home == "" {
+		parent = homes()
+	}
+	f.temp, err = os.MkdirTemp(parent, "nanoagent-exec-")
 	if err == nil {
 		f.temp, err = paths.Resolve("", f.temp)
 	}
@@ -95,7 +95,7 @@ func (s *shell) makeHome() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if abs, _ := filepath.Abs(name); paths.Through(abs, s.rules.Workspace) && !paths.Within(home, s.rules.Workspace) {
+	if abs, _ := paths.Abs("", name); paths.Through(abs, s.rules.Workspace) && !paths.Within(home, s.rules.Workspace) {
 		return "", errors.New("a link leads its home out of the workspace")
 	}
 	if err := os.MkdirAll(home, 0o700); err != nil {

@@ -15,7 +15,8 @@ type sandbox struct {
 	abi     int
 	grants  []grant
 	deny    []string // holes in the grants
-	sockets bool     // leave unix sockets open
+	loose   bool     // restrict only files
+	offline bool
 }
 
 // A grant opens a path, which has no links, and all that is under it.
@@ -24,9 +25,11 @@ type grant struct {
 	write bool
 }
 
-// Services keep secrets in /etc, /opt, /run and /var, so none is opened whole.
+// Services keep secrets in /etc, /opt, /run, /usr and /var, so none is opened whole.
 var (
-	systemPaths = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /nix/store /snap /proc
+	systemPaths = strings.Fields(`/bin /sbin /lib /lib64 /nix/store /snap /proc
+		/usr/bin /usr/sbin /usr/lib /usr/lib64 /usr/libexec /usr/include /usr/share
+		/usr/local/bin /usr/local/sbin /usr/local/lib /usr/local/lib64 /usr/local/libexec /usr/local/include /usr/local/share
 		/sys/devices/system/cpu /sys/fs/cgroup /sys/kernel/mm/transparent_hugepage /dev/random /dev/urandom
 		/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/openssl.cnf /etc/pki/ca-trust
 		/var/cache/fontconfig /var/lib/ca-certificates`)
@@ -48,48 +51,75 @@ func (s *shell) grants(f folders) []grant {
 	for _, path := range devices {
 		list = append(list, grant{path, true})
 	}
-	for _, path := range s.implied() {
+	for _, path := range s.implied(f) {
 		list = append(list, grant{path, false})
 	}
 	return list
 }
 
+// holes adds the folders of other workspaces' commands to the denied paths.
+func (s *shell) holes() []string {
+	dir, err := paths.Resolve("", homes())
+	if err != nil || !s.confined() || paths.Within(dir, s.rules.Workspace) {
+		return s.rules.Deny
+	}
+	return append(slices.Clip(s.rules.Deny), dir)
+}
+
 // implied returns what programs need in order to run. The host did not ask for
 // these paths, so none may lie in a denied folder or open a private one.
-func (s *shell) implied() []string {
+func (s *shell) implied(f folders) []string {
 	home, _ := paths.Resolve("", "~")
 	temp, _ := paths.Resolve("", os.TempDir())
-	wanted := slices.Concat(systemPaths, etcPaths(), under(rustupHome(), "toolchains settings.toml"))
-	wanted = append(wanted, os.Getenv("SSL_CERT_FILE"))
-	for _, dir := range s.path() {
-		wanted = append(wanted, toolchain(filepath.Clean(dir), home)...)
+	// Where a command can write, it can make a link to anything.
+	planted := func(path string) bool { return paths.Through(path, s.rules.Workspace) || paths.Through(path, f.home) }
+
+	wanted := slices.Concat(systemPaths, etcPaths(), under(rustupHome(), "toolchains settings.toml"), []string{os.Getenv("SSL_CERT_FILE")})
+	for _, dir := range append(s.path(), os.Getenv("GOROOT")+"/bin", os.Getenv("JAVA_HOME")+"/bin") {
+		dir = filepath.Clean(dir)
+		wanted = append(append(wanted, dir), toolchain(dir, home)...)
+		if !planted(dir) {
+			for _, program := range linkedPrograms(dir) {
+				wanted = append(append(wanted, program), toolchain(filepath.Dir(program), home)...)
+			}
+		}
 	}
+	slices.Sort(wanted)
 	var list []string
-	for _, path := range wanted {
+	for _, path := range slices.Compact(wanted) {
 		if _, err := os.Lstat(path); err != nil || !filepath.IsAbs(path) {
 			continue
 		}
 		real, err := filepath.EvalSymlinks(path)
-		if err != nil || s.rules.Denied("/", real) || real != path && paths.Through(path, s.rules.Workspace) {
-			continue
+		private := err != nil || paths.Within(home, real) || paths.Within(temp, real) || s.rules.Denied("/", real)
+		if !private && (real == path || !planted(path)) {
+			list = append(list, real)
 		}
-		list = append(list, around(real, []string{home, temp})...)
 	}
-	slices.Sort(list)
-	return slices.Compact(list)
+	return list
 }
 
-// around returns path or, if it holds a private folder, the system's folders beside that.
-func around(path string, private []string) []string {
-	if !slices.ContainsFunc(private, func(p string) bool { return paths.Within(p, path) }) {
-		return []string{path}
+// linkedPrograms returns the programs elsewhere that the links in a PATH folder lead to.
+func linkedPrograms(dir string) []string {
+	if slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, dir) {
+		return nil // hundreds, and the system's own
 	}
-	if path != "/usr" {
-		return nil
-	}
+	entries, _ := os.ReadDir(dir)
 	var list []string
-	for _, sub := range under(path, "bin sbin lib lib64 libexec include share") {
-		list = append(list, around(sub, private)...)
+	for _, e := range entries {
+		link := filepath.Join(dir, e.Name())
+		if e.Type() != os.ModeSymlink {
+			continue
+		}
+		if info, err := os.Stat(link); err != nil || !info.Mode().IsRegular() || info.Mode()&0o111 == 0 {
+			continue
+		}
+		// The link is followed one step only: the rest is checked like any other path.
+		if target, err := os.Readlink(link); err == nil && filepath.IsAbs(target) {
+			list = append(list, filepath.Clean(target))
+		} else if err == nil && filepath.Dir(target) != "." {
+			list = append(list, filepath.Join(dir, target))
+		}
 	}
 	return list
 }
@@ -127,7 +157,7 @@ func toolchain(dir, home string) []string {
 	case exists(parent, "Cellar"): // Homebrew
 		parts += " Cellar opt"
 	}
-	return append(under(parent, parts), dir)
+	return under(parent, parts)
 }
 
 func rustupHome() string {

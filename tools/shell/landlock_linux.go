@@ -33,7 +33,9 @@ const (
 
 func landlockABI() (int, error) {
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
-	switch {
+	switch arch, _ := architecture(); {
+	case arch == 0:
+		return 0, errors.New("commands can be confined only on amd64 and arm64")
 	case errno != 0:
 		return 0, fmt.Errorf("this kernel or container offers no Landlock: %w", errno)
 	case abi < abiTruncate:
@@ -57,7 +59,10 @@ func (b *sandbox) start(cmd *exec.Cmd) error {
 	var tid int
 	onSpareThread(func() {
 		tid = unix.Gettid()
-		if err = restrictThread(rules.fd); err != nil {
+		if err = restrictThread(rules.fd); err == nil && !b.loose {
+			err = b.filter().install()
+		}
+		if err != nil {
 			err = fmt.Errorf("entering the sandbox: %w", err)
 			return
 		}
@@ -121,7 +126,7 @@ func (b *sandbox) ruleset() (ruleset, error) {
 	if b.abi >= abiIoctl {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	}
-	if b.abi >= abiScopes && !b.sockets {
+	if b.abi >= abiScopes && !b.loose {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
 	if b.abi >= abiSockets {

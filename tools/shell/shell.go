@@ -3,7 +3,7 @@
 // On Linux 6.2 and later, Landlock confines each command, and never the host: it
 // writes only in the workspace and in temporary folders of its own, and reads
 // only those, the system's programs and the toolchains on PATH. Elsewhere each
-// command needs approval. The network stays open in both cases.
+// command needs approval. The network is open unless [Options.Offline] is set.
 package shell
 
 import (
@@ -41,6 +41,9 @@ type Options struct {
 	// Unrestricted lets commands reach all that the process can, except Deny, and
 	// with the user's real home. It also opts out of [ApproveUnconfined].
 	Unrestricted bool
+
+	// Offline takes the network from confined commands, loopback included.
+	Offline bool
 
 	Approval Approval // the default is [ApproveUnconfined]
 
@@ -98,6 +101,9 @@ func newTool(opts Options, abi int) (nanoagent.Tool, error) {
 	if slices.ContainsFunc(opts.Env, func(v string) bool { return strings.Index(v, "=") < 1 }) {
 		return nil, errors.New("shell: each entry of Env must be NAME=value")
 	}
+	if opts.Offline && (opts.Unrestricted || abi == 0 && opts.Approval == ApproveNever) {
+		return nil, errors.New("shell: Offline cannot be kept, since commands would run unconfined")
+	}
 	opts.Timeout = cmp.Or(opts.Timeout, time.Minute)
 	opts.MaxTimeout = cmp.Or(opts.MaxTimeout, max(opts.Timeout, 10*time.Minute))
 	opts.Timeout = min(opts.Timeout, opts.MaxTimeout)
@@ -124,6 +130,9 @@ func (s *shell) describe() string {
 		"It is stopped after %v unless you set timeout, and background processes end with it.", filepath.Base(interpreter()), s.opts.Timeout)
 	if s.confined() {
 		d += " It can write only in the workspace, $HOME and $TMPDIR (not /tmp), and cannot read the user's other files."
+	}
+	if s.confined() && s.opts.Offline {
+		d += " It has no network."
 	}
 	if s.abi > 0 && slices.ContainsFunc(s.rules.Deny, func(d string) bool { return paths.Within(d, s.rules.Workspace) }) {
 		d += " It cannot add or remove entries at the top of the workspace; work in a subfolder."
@@ -159,7 +168,7 @@ func (s *shell) exec(ctx context.Context, in execArgs) (string, error) {
 	cmd.Dir, cmd.Env = dir, s.environment(folders, dir)
 	var box *sandbox
 	if s.abi > 0 {
-		box = &sandbox{abi: s.abi, grants: s.grants(folders), deny: s.rules.Deny, sockets: s.opts.Unrestricted}
+		box = &sandbox{abi: s.abi, grants: s.grants(folders), deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline}
 	}
 	return run(ctx, cmd, box, timeout)
 }

@@ -127,8 +127,12 @@ func (c apiCall) do(ctx context.Context, answer any) error {
 		err = e.Err // without the URL
 	}
 	message := err.Error()
-	if c.key != "" { // a broken reply is quoted, and may echo the key
-		message = strings.ReplaceAll(message, c.key, "[key]")
+	secret := c.key
+	if secret == "" && req != nil {
+		secret, _ = req.URL.User.Password()
+	}
+	if secret != "" { // a broken reply is quoted, and may echo it
+		message = strings.ReplaceAll(message, secret, "[key]")
 	}
 	return fmt.Errorf("%s search: %s", c.engine, text.Short(message, 300))
 }

@@ -78,7 +78,7 @@ func (f *fetcher) tool() nanoagent.Tool {
 
 type fetchArgs struct {
 	URL      string `json:"url"`
-	Mode     string `json:"extractMode,omitempty" jsonschema:"For HTML; markdown by default,enum=markdown,enum=text"`
+	Mode     string `json:"extractMode,omitempty" jsonschema:"For HTML. The default is markdown; text also keeps menus and footers,enum=markdown,enum=text"`
 	MaxChars int    `json:"maxChars,omitempty" jsonschema:"The most characters to return; 50000 at most and by default,minimum=0"`
 	Offset   int    `json:"offset,omitempty" jsonschema:"Characters to skip; for going on in a long page,minimum=0"`
 }

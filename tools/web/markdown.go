@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"context"
 	"net/url"
 	"slices"
@@ -28,8 +29,6 @@ const (
 )
 
 var (
-	keptAttributes = strings.Fields("href src alt class role hidden start colspan rowspan")
-
 	// The parser copies an unclosed inline element into every later block, up to
 	// three of a kind. Few kinds, with no attributes to tell them apart, bound that.
 	inlineAs = map[atom.Atom]string{
@@ -45,7 +44,7 @@ func markdown(ctx context.Context, page string, address *url.URL) (string, bool)
 	if !ok {
 		return "", false
 	}
-	doc, err := html.Parse(strings.NewReader(simple)) // it refuses more than 512 levels
+	doc, err := html.Parse(bytes.NewReader(simple)) // it refuses more than 512 levels
 	if err != nil {
 		return "", false
 	}
@@ -58,54 +57,85 @@ func markdown(ctx context.Context, page string, address *url.URL) (string, bool)
 	if work(doc, 1) > maxWork {
 		return "", false
 	}
-	conv := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
-		strikethrough.NewStrikethroughPlugin(), table.NewTablePlugin(table.WithHeaderPromotion(true),
-			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithNewlineBehavior(table.NewlineBehaviorPreserve))))
-	md, err := conv.ConvertNode(doc)
+	escapeBars(doc, false)
+	md, err := newConverter().ConvertNode(doc)
 	if title != "" {
 		title = "Title: " + title + "\n\n"
 	}
 	return title + string(md), err == nil && len(md) > 0
 }
 
+// newConverter leaves text unescaped: a model should see the page's own
+// characters, and the library's escaping takes quadratic time.
+func newConverter() *converter.Converter {
+	conv := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
+		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
+		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
+			table.WithNewlineBehavior(table.NewlineBehaviorPreserve))))
+	// Between these two, the base plugin writes < and > as entities.
+	conv.Register.TextTransformer(func(_ converter.Context, s string) string { return strings.ReplaceAll(s, "&", "&amp;") }, converter.PriorityEarly)
+	conv.Register.TextTransformer(func(_ converter.Context, s string) string { return html.UnescapeString(s) }, converter.PriorityLate)
+	return conv
+}
+
 // simplify writes a page again with only what Markdown can show, and with whole links.
-func simplify(ctx context.Context, page string, address *url.URL) (string, bool) {
-	var out strings.Builder
-	tags := 0
+func simplify(ctx context.Context, page string, address *url.URL) ([]byte, bool) {
+	var out []byte
+	var tags, last int // last is where the previous token starts
+	var afterPre bool
 	for t := range tokens(ctx, page) {
-		if t.Type != html.TextToken {
-			tags++
-		}
-		t.Attr = slices.DeleteFunc(t.Attr, func(a html.Attribute) bool { return !slices.Contains(keptAttributes, a.Key) })
-		for i, a := range t.Attr {
-			switch a.Key {
-			case "href", "src":
-				t.Attr[i].Val = ""
-				if u, err := address.Parse(strings.TrimSpace(a.Val)); err == nil && slices.Contains([]string{"http", "https", "mailto"}, u.Scheme) {
-					if t.Attr[i].Val = u.String(); t.DataAtom == atom.Base {
-						address = u
-					}
-				}
-			case "colspan", "rowspan":
-				n, _ := strconv.Atoi(a.Val)
-				t.Attr[i].Val = strconv.Itoa(min(max(n, 1), maxSpan))
+		t.Attr = simplifyAttributes(t.Attr, address)
+		if t.DataAtom == atom.Base && len(t.Attr) == 1 && t.Attr[0].Key == "href" {
+			if u, err := address.Parse(t.Attr[0].Val); err == nil {
+				address = u
 			}
+		}
+		if afterPre && t.DataAtom == atom.Code && len(t.Attr) > 0 { // its class names the language
+			out = append(out[:last], html.Token{Type: html.StartTagToken, Data: "pre", Attr: t.Attr}.String()...)
 		}
 		if name, ok := inlineAs[t.DataAtom]; ok {
 			t.Data, t.Attr = name, nil
 		}
-		if out.WriteString(t.String()); tags > maxTags || out.Len() > maxMarkup {
-			return "", false
+		if t.Type != html.TextToken {
+			tags++
+		}
+		last, afterPre = len(out), t.DataAtom == atom.Pre && t.Type == html.StartTagToken
+		if out = append(out, t.String()...); tags > maxTags || len(out) > maxMarkup {
+			return nil, false
 		}
 	}
-	return out.String(), true
+	return out, true
+}
+
+func simplifyAttributes(all []html.Attribute, address *url.URL) []html.Attribute {
+	kept := all[:0]
+	for _, a := range all {
+		switch a.Key {
+		case "href", "src":
+			u, err := address.Parse(strings.TrimSpace(a.Val))
+			if err != nil || !slices.Contains([]string{"http", "https", "mailto"}, u.Scheme) {
+				continue
+			}
+			a.Val = u.String()
+		case "colspan", "rowspan":
+			n, _ := strconv.Atoi(a.Val)
+			a.Val = strconv.Itoa(min(max(n, 1), maxSpan))
+		case "alt", "class", "id", "role", "hidden", "start":
+		default:
+			continue
+		}
+		kept = append(kept, a)
+	}
+	return kept
 }
 
 // prune removes what is hidden, and the menus and footers around the content.
 func prune(n *html.Node, inContent bool) {
 	for _, c := range dom.AllChildNodes(n) {
 		role := dom.GetAttributeOr(c, "role", "")
-		_, hidden := dom.GetAttribute(c, "hidden")
+		how, hidden := dom.GetAttribute(c, "hidden")
+		// A reader can open the one, and React sends a page's content in the other.
+		hidden = hidden && how != "until-found" && !strings.HasPrefix(dom.GetAttributeOr(c, "id", ""), "S:")
 		around := c.DataAtom == atom.Nav || c.DataAtom == atom.Footer || c.DataAtom == atom.Aside ||
 			slices.Contains([]string{"navigation", "banner", "contentinfo", "complementary", "search"}, role)
 		if hidden || around && !inContent {
@@ -113,6 +143,16 @@ func prune(n *html.Node, inContent bool) {
 		} else {
 			prune(c, inContent || c.DataAtom == atom.Main || c.DataAtom == atom.Article || role == "main")
 		}
+	}
+}
+
+// escapeBars keeps the text of a cell from splitting it in two.
+func escapeBars(n *html.Node, inCell bool) {
+	if inCell && n.Type == html.TextNode {
+		n.Data = strings.ReplaceAll(n.Data, "|", `\|`)
+	}
+	for c := range n.ChildNodes() {
+		escapeBars(c, n.DataAtom != atom.Pre && (inCell || n.DataAtom == atom.Td || n.DataAtom == atom.Th))
 	}
 }
 

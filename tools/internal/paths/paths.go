@@ -25,9 +25,8 @@ func Within(path, dir string) bool {
 	return ok && (rest == "" || os.IsPathSeparator(rest[0]) || os.IsPathSeparator(dir[len(dir)-1]))
 }
 
-// Resolve returns where name leads from dir, with no link left in it.
-// A leading ~ is the user's home. The end of the path need not exist.
-func Resolve(dir, name string) (string, error) {
+// Abs returns name as seen from dir. A leading ~ is the user's home.
+func Abs(dir, name string) (string, error) {
 	if len(name) > maxBytes {
 		return "", fmt.Errorf("the path is longer than %d bytes", maxBytes)
 	}
@@ -45,7 +44,12 @@ func Resolve(dir, name string) (string, error) {
 	if v := filepath.VolumeName(name); len(v) > len("C:") && dir != "" && !strings.EqualFold(v, filepath.VolumeName(dir)) {
 		return "", errors.New("network and device paths are not allowed")
 	}
-	name, err := filepath.Abs(name)
+	return filepath.Abs(name)
+}
+
+// Resolve is [Abs] with no link left in the result. The end of the path need not exist.
+func Resolve(dir, name string) (string, error) {
+	name, err := Abs(dir, name)
 	if err != nil {
 		return "", err
 	}
@@ -113,12 +117,6 @@ func NewRules(workspace string, readable, deny []string) (Rules, error) {
 		return Rules{}, fmt.Errorf("the workspace %s is not a folder", workspace)
 	}
 	r := Rules{Workspace: workspace}
-	for _, path := range readable {
-		abs, _ := filepath.Abs(path)
-		if real, err := Resolve("", path); err == nil && (Within(real, workspace) || !Through(abs, workspace)) {
-			r.Readable = append(r.Readable, real)
-		}
-	}
 	for _, path := range deny {
 		real, err := Resolve("", path)
 		if err != nil {
@@ -128,13 +126,22 @@ func NewRules(workspace string, readable, deny []string) (Rules, error) {
 			return Rules{}, fmt.Errorf("the workspace %s is itself denied", workspace)
 		}
 		r.Deny = append(r.Deny, real)
+		abs, _ := Abs("", path)
 		// If it is a link, the link must not be replaced either.
-		if dir, err := Resolve("", filepath.Dir(path)); err == nil {
-			r.Deny = append(r.Deny, filepath.Join(dir, filepath.Base(path)))
+		if dir, err := Resolve("", filepath.Dir(abs)); err == nil {
+			r.Deny = append(r.Deny, filepath.Join(dir, filepath.Base(abs)))
 		}
 	}
 	slices.Sort(r.Deny)
 	r.Deny = slices.Compact(r.Deny)
+	for _, path := range readable {
+		abs, _ := Abs("", path)
+		real, err := Resolve("", path)
+		// In the workspace only a denied folder needs the grant, and only there is it safe from links.
+		if err == nil && (!Through(abs, workspace) || real == abs && r.Denied(workspace, filepath.Dir(real))) {
+			r.Readable = append(r.Readable, real)
+		}
+	}
 	return r, nil
 }
 
