@@ -1,0 +1,66 @@
+package terminal
+
+import (
+	"strings"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/termtext"
+)
+
+// A reply is the text of the model call under way.
+type reply struct {
+	open    bool // a turn has events still to come
+	began   bool // some of it is on the screen
+	cleaner termtext.Cleaner
+	styler  styler
+	held    strings.Builder // when it does not stream
+}
+
+// Event implements [bus.Console].
+func (t *Terminal) Event(_ string, e nanoagent.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.busy {
+		t.setBusy(true) // a turn resumed from the last run
+	}
+	t.reply.open = true
+	switch e.Kind {
+	case nanoagent.EventText:
+		t.stream(t.reply.cleaner.Clean(e.Text))
+	case nanoagent.EventReset:
+		began := t.reply.began
+		if t.endReply(false); began {
+			t.screen.note("(that reply broke off; trying again)")
+		}
+	case nanoagent.EventToolStart:
+		if t.endReply(t.opts.Progress); t.opts.ToolHints {
+			t.screen.note("↳ " + e.Text)
+		}
+	case nanoagent.EventResult:
+		t.endReply(t.opts.Progress || len(e.Result.Pending) == 0)
+		t.reply.open = false
+	default:
+	}
+}
+
+func (t *Terminal) stream(piece string) {
+	if !t.opts.Progress || !t.screen.interactive() {
+		t.reply.held.WriteString(piece)
+		return
+	}
+	if !t.reply.began {
+		piece = strings.TrimLeft(piece, "\n")
+		t.reply.began, t.reply.styler.plain = piece != "", !t.screen.color
+	}
+	t.screen.print(t.reply.styler.write(piece))
+}
+
+func (t *Terminal) endReply(showHeld bool) {
+	if t.reply.began {
+		t.screen.print(t.reply.styler.end())
+		t.screen.endLine()
+	} else if showHeld {
+		t.screen.markdown(t.reply.held.String())
+	}
+	t.reply = reply{open: true}
+}
