@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// north: 12 boxes
+	// south: 3 boxes
+}
