@@ -1,0 +1,72 @@
+package config
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// ErrAccount means that an owner's account is not written as channel:id.
+var ErrAccount = errors.New("not an account such as telegram:7001002003")
+
+// A Conversion is one of nanobot's files, with only what [Load] takes.
+type Conversion struct {
+	JSON      []byte   // with ${VAR} unexpanded, and without the workspace
+	Workspace string   // as the file gave it
+	Dropped   []string // the keys that held something and are left out
+}
+
+// Convert rewrites the config.json at path. Each of owners, such as
+// "telegram:7001002003", is named as an account of the owner's.
+func Convert(path string, owners []string) (*Conversion, error) {
+	accounts := map[string][]string{}
+	channels := newSchema().child("channels")
+	for _, owner := range owners {
+		name, id, _ := strings.Cut(owner, ":")
+		channel := channels.child(name)
+		if channel == nil || channel.child("owners") == nil || id == "" {
+			return nil, fmt.Errorf("%q is %w", owner, ErrAccount)
+		}
+		accounts[channel.name] = append(accounts[channel.name], id)
+	}
+	f, err := readConfig(path)
+	if err != nil {
+		return nil, err
+	}
+	settings := slices.DeleteFunc(f.settings, func(s setting) bool { return s.key() == keyWorkspace })
+	for channel, ids := range accounts {
+		settings = append(settings, setting{path: []string{"channels", channel, "owners"}, value: mustJSON(ids)})
+	}
+	return f.convert(settings)
+}
+
+// ConvertAuth rewrites the auth.json at path.
+func ConvertAuth(path string) (*Conversion, error) {
+	f, err := readAuth(path)
+	if err != nil {
+		return nil, err
+	}
+	for i, s := range f.settings {
+		f.settings[i].path = []string{s.origin.Key}
+	}
+	return f.convert(f.settings)
+}
+
+func (f *file) convert(settings []setting) (*Conversion, error) {
+	if f.syntax != nil {
+		return nil, f.syntax
+	}
+	conv := &Conversion{Workspace: f.byKey[keyWorkspace].text(), Dropped: f.unsupported}
+	for _, m := range f.mistakes {
+		conv.Dropped = append(conv.Dropped, fmt.Sprintf("%s (%v)", m.Key, m.Err))
+	}
+	var out strings.Builder
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	err := enc.Encode(nest(slices.Values(settings)))
+	conv.JSON = []byte(out.String())
+	return conv, err
+}

@@ -1,0 +1,128 @@
+package config
+
+import (
+	"bytes"
+	"maps"
+	"path/filepath"
+	"strings"
+
+	"github.com/nanoagent/nanoagent/assistant/internal/place"
+	"github.com/nanoagent/nanoagent/provider"
+)
+
+// SessionsDir is where conversations are kept.
+func (c *Config) SessionsDir() string { return filepath.Join(c.Home, "sessions") }
+
+// PeopleDir holds the workspace of each person or group other than the owner.
+func (c *Config) PeopleDir() string { return filepath.Join(c.Home, "people") }
+
+// CronDir is where scheduled jobs are kept.
+func (c *Config) CronDir() string { return filepath.Join(c.Home, "cron") }
+
+// StateDir holds queues, logins and tokens.
+func (c *Config) StateDir() string { return filepath.Join(c.Home, "state") }
+
+// SkillsDir holds the skills that everyone may use.
+func (c *Config) SkillsDir() string { return filepath.Join(c.Home, "skills") }
+
+// unchanged reports whether s only repeats old.
+func (c *Config) unchanged(old, s setting) bool {
+	if s.key() != keyWorkspace {
+		return bytes.Equal(old.value, s.value)
+	}
+	was, _ := c.pathOf(old)
+	is, err := c.pathOf(s)
+	return err == nil && was == is
+}
+
+// folderMaySet reports whether a file that the user did not name may change s.
+func (c *Config) folderMaySet(s setting) bool {
+	switch {
+	case s.field.is("trusted"):
+		return false
+	case s.field.is("keep-on"):
+		return string(s.value) == "true"
+	case s.field.is("keep-off"):
+		return string(s.value) == "false"
+	case s.key() == keyWorkspace:
+		path, err := c.pathOf(s)
+		return err == nil && !variable.Match(s.value) && place.Within(path, filepath.Dir(s.origin.File))
+	}
+	return true
+}
+
+// separateEndpoints drops what the user's own files say of each endpoint that f
+// gives another address, so that no key follows it there.
+func (c *Config) separateEndpoints(f *file) {
+	for _, s := range f.settings {
+		if !s.field.is("address") || c.unchanged(c.settings[s.key()], s) {
+			continue
+		}
+		maps.DeleteFunc(c.settings, func(_ string, old setting) bool {
+			return !old.folder && old.path[0] == "providers" && old.path[1] == s.path[1] && (old.field.is("secret") || old.field.is("address"))
+		})
+	}
+}
+
+// folderEndpoint returns the setting by which a folder's file chose where a provider's requests go.
+func (c *Config) folderEndpoint(name string) (found setting, ok bool) {
+	for _, s := range c.settings {
+		if s.folder && s.field.is("address") && s.path[1] == name && (!ok || s.key() < found.key()) {
+			found, ok = s, true
+		}
+	}
+	return found, ok
+}
+
+// harmlessVariables returns what a folder's file may read for s: a vendor's own
+// key, for the vendor's own host.
+func (c *Config) harmlessVariables(s setting) []string {
+	if !s.folder || s.path[0] != "providers" || s.path[2] != "api_key" {
+		return nil
+	}
+	spec, ok := provider.Lookup(s.path[1])
+	if _, moved := c.folderEndpoint(s.path[1]); !ok || moved {
+		return nil
+	}
+	return spec.KeyVars
+}
+
+func (c *Config) modelCanWrite(path string) bool {
+	s := c.settings[keyWorkspace]
+	s.expand(c.getenv, nil)
+	workspace, err := c.pathOf(s)
+	// A folder that makes itself the workspace is refused later, with its cause.
+	return err == nil && !s.folder && place.Within(path, workspace) || place.Within(path, c.PeopleDir())
+}
+
+// pathOf reads s as a path, which is relative to the file that holds it.
+func (c *Config) pathOf(s setting) (string, error) {
+	path := filepath.FromSlash(s.text())
+	if path == "~" || strings.HasPrefix(path, "~"+string(filepath.Separator)) {
+		home, err := userHome(c.getenv)
+		if err != nil {
+			return "", s.errorf("%w", err)
+		}
+		return filepath.Abs(filepath.Join(home, path[1:]))
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(s.origin.File), path)
+	}
+	return filepath.Clean(path), nil
+}
+
+// checkWorkspace keeps sessions, settings and other people out of the model's reach.
+func (c *Config) checkWorkspace() error {
+	workspace := c.Agent.Workspace
+	for _, dir := range []string{c.SessionsDir(), c.PeopleDir(), c.CronDir(), c.StateDir(), c.SkillsDir()} {
+		if place.Overlap(dir, workspace) {
+			return c.Errorf(keyWorkspace, "the workspace %s overlaps %s, which the model must not reach; choose a folder of its own", workspace, dir)
+		}
+	}
+	for _, file := range c.Files {
+		if place.Within(file, workspace) || place.Within(filepath.Dir(file), workspace) {
+			return c.Errorf(keyWorkspace, `the workspace %s holds %s, which the model must not reach; choose a subfolder, such as "./workspace"`, workspace, file)
+		}
+	}
+	return nil
+}

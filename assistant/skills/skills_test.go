@@ -1,0 +1,106 @@
+package skills
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+var samples = map[string]Skill{
+	"---\nname: a\ndescription: >\n  Two\n  lines.\nalways: true\n---\n\nBody\n---\nmore":  {Name: "a", Description: "Two lines.", Always: true, Body: "Body\n---\nmore"},
+	"---\ndescription: Use when: it rains\n---\nB":                                         {Description: "Use when: it rains", Body: "B"},
+	"# Title\n\nNo front matter":                                                           {Description: "Title", Body: "# Title\n\nNo front matter"},
+	"---\n---\nB":                                                                          {Description: "B", Body: "B"},
+	"---\nmetadata: {\"nanobot\":{\"requires\":{\"bins\":[\"gh\"],\"env\":[\"T\"]}}}\n---": {Bins: []string{"gh"}, Env: []string{"T"}},
+	"---\nmetadata: '{\"nanobot\":{\"always\":true}}'\n---":                                {Always: true},
+	"---\nmetadata:\n  author: x\n  openclaw:\n    requires:\n      env: null\n---":        {},
+}
+
+func TestParse(t *testing.T) {
+	for src, want := range samples {
+		got, err := parse(src)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v %s", src, err, diff)
+		}
+	}
+}
+
+func TestABadSkillCostsOnlyItself(t *testing.T) {
+	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "secret")
+	path := func(name string) string {
+		if err := os.MkdirAll(filepath.Join(dir, "skills", name), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		return filepath.Join(dir, "skills", name, "SKILL.md")
+	}
+	for file, src := range map[string]string{
+		path("good"): "\ufeff---\r\ndescription: Fine.\r\n---\r\nText\r\n", outside: "secret",
+		path("unclosed"): "---\nname: x", path("yaml"): "---\nname: [\n---", path("huge"): strings.Repeat("x", maxFileBytes+1),
+	} {
+		if err := os.WriteFile(file, []byte(src), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	path("empty")
+	bad := 3
+	for _, err := range []error{os.Symlink(outside, path("link")), exec.Command("mkfifo", path("pipe")).Run()} {
+		if err == nil {
+			bad++
+		}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer root.Close()
+	got, problems := Load(root, "skills")
+	if diff := cmp.Diff([]Skill{{Name: "good", Description: "Fine.", Body: "Text", Path: path("good")}}, got); diff != "" || len(problems) != bad {
+		t.Errorf("%s\nwant %d problems, got %q", diff, bad, problems)
+	}
+	if got, _ := Load(root, "skills/pipe/SKILL.md"); got != nil { // and it does not wait
+		t.Errorf("a pipe holds %v", got)
+	}
+}
+
+func TestPromptHoldsOnlyTheIndexUnlessAlways(t *testing.T) {
+	got := Prompt([]Skill{
+		{Name: "a", Description: "About a.", Path: "a/SKILL.md", Body: "unseen"},
+		{Name: "b", Body: "shown", Always: true},
+		{Name: "c", Body: "unseen", Always: true, Missing: []string{"gh"}},
+		{Name: "d", Body: strings.Repeat("unseen", maxAlwaysBytes), Always: true},
+	})
+	for _, want := range []string{"- a: About a. (a/SKILL.md)", "shown", "[unavailable: needs gh]", "- d:"} {
+		if !strings.Contains(got, want) || strings.Contains(got, "unseen") {
+			t.Errorf("want %q and no body in:\n%.500s", want, got)
+		}
+	}
+	if got := Prompt(nil); got != "" {
+		t.Errorf("no skills give %q", got)
+	}
+}
+
+func TestAliasesCannotExplode(t *testing.T) {
+	src := "---\na0: &a0 [x, x]\n"
+	for i := 1; i < 60; i++ {
+		src += fmt.Sprintf("a%d: &a%d [*a%d, *a%d]\n", i, i, i-1, i-1)
+	}
+	if _, err := parse(src + "metadata: {nanobot: {requires: {bins: *a59}}}\n---"); err == nil {
+		t.Error("got no error")
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	for src := range samples {
+		f.Add(src)
+	}
+	f.Fuzz(func(t *testing.T, src string) {
+		if s, _ := parse(src); strings.Contains(s.Description, "\n") {
+			t.Errorf("the description has lines: %q", s.Description)
+		}
+	})
+}
