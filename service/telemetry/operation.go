@@ -1,0 +1,128 @@
+package telemetry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+type metrics struct {
+	turnDuration, modelDuration, toolDuration, firstChunk metric.Float64Histogram
+	tokens                                                metric.Int64Histogram
+}
+
+// newMetrics leaves errors to OpenTelemetry's handler: the instruments are usable even then.
+func newMetrics(meter metric.Meter) metrics {
+	var errs error
+	seconds := func(name, description string, buckets int) metric.Float64Histogram {
+		h, err := meter.Float64Histogram(name, metric.WithUnit("s"), metric.WithDescription(description), boundaries(0.01, 2, buckets))
+		errs = errors.Join(errs, err)
+		return h
+	}
+	tokens, err := meter.Int64Histogram("gen_ai.client.token.usage", metric.WithUnit("{token}"),
+		metric.WithDescription("Tokens of one model call."), boundaries(1, 4, 14))
+	m := metrics{
+		tokens:        tokens,
+		modelDuration: seconds("gen_ai.client.operation.duration", "Time of one model call.", 14),
+		firstChunk:    seconds("gen_ai.client.operation.time_to_first_chunk", "Time to a streamed reply's first delta.", 14),
+		toolDuration:  seconds("gen_ai.execute_tool.duration", "Time of one tool call.", 14),
+		turnDuration:  seconds("gen_ai.invoke_agent.duration", "Time of one turn.", 18),
+	}
+	if errs = errors.Join(errs, err); errs != nil {
+		otel.Handle(errs)
+	}
+	return m
+}
+
+func boundaries(first, factor float64, n int) metric.HistogramOption {
+	bounds := []float64{first}
+	for i := range n - 1 {
+		bounds = append(bounds, bounds[i]*factor)
+	}
+	return metric.WithExplicitBucketBoundaries(bounds...)
+}
+
+// errPanic is an operation's outcome until the wrapped function returns.
+var errPanic = errors.New("panic")
+
+// An operation is one span and its duration.
+type operation struct {
+	span    trace.Span
+	tags    []attribute.KeyValue // on the span and its metrics, so few in kind
+	began   time.Time
+	content bool
+	err     error
+}
+
+func (op *operation) tag(tags ...attribute.KeyValue) {
+	op.span.SetAttributes(tags...)
+	op.tags = append(op.tags, tags...)
+}
+
+// end is deferred in place of span.End, which would record a panic's value.
+func (op *operation) end(ctx context.Context, duration metric.Float64Histogram) {
+	if op.err != nil {
+		// An error's text can quote a prompt, an argument or a result.
+		description := errorType(op.err)
+		op.tag(semconv.ErrorTypeKey.String(description))
+		if op.content {
+			description = clip(fmt.Sprint(op.err))
+		}
+		op.span.SetStatus(codes.Error, description)
+		if e, ok := errors.AsType[*nanoagent.ProviderError](op.err); ok && e.Status != 0 {
+			op.span.SetAttributes(semconv.HTTPResponseStatusCode(e.Status))
+		}
+	}
+	duration.Record(ctx, time.Since(op.began).Seconds(), metric.WithAttributes(op.tags...))
+	op.span.End()
+}
+
+// errorType returns one of a fixed set of names.
+func errorType(err error) string {
+	for _, kind := range []struct {
+		err  error
+		name string
+	}{
+		{errPanic, "panic"},
+		{nanoagent.ErrStopped, "stopped"},
+		{context.Canceled, "canceled"},
+		{context.DeadlineExceeded, "timeout"},
+		{nanoagent.ErrUnavailable, "unavailable"},
+		{nanoagent.ErrRateLimit, "rate_limit"},
+		{nanoagent.ErrCutStream, "cut_stream"},
+		{nanoagent.ErrBadCall, "bad_call"},
+		{nanoagent.ErrAuth, "auth"},
+		{nanoagent.ErrQuota, "quota"},
+		{nanoagent.ErrUnknownModel, "unknown_model"},
+		{nanoagent.ErrContextFull, "context_full"},
+		{nanoagent.ErrBadRequest, "bad_request"},
+		{nanoagent.ErrBadReply, "bad_reply"},
+		{nanoagent.ErrTruncated, "truncated"},
+		{nanoagent.ErrRefused, "refused"},
+		{nanoagent.ErrEmptyReply, "empty_reply"},
+		{nanoagent.ErrIterationLimit, "iteration_limit"},
+		{nanoagent.ErrNoProgress, "no_progress"},
+		{nanoagent.ErrBudget, "budget"},
+		{nanoagent.ErrNoPrice, "no_price"},
+		{nanoagent.ErrInvalidAnswer, "invalid_answer"},
+		{nanoagent.ErrNeedsApproval, "needs_approval"},
+		{nanoagent.ErrUnknownDecision, "unknown_decision"},
+		{nanoagent.ErrNoTurn, "no_turn"},
+		{nanoagent.ErrConflict, "conflict"},
+	} {
+		if errors.Is(err, kind.err) {
+			return kind.name
+		}
+	}
+	return semconv.ErrorTypeOther.Value.AsString()
+}
