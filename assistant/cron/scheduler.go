@@ -53,6 +53,7 @@ type shift struct {
 	ended    chan outcome
 	unsaved  map[string]outcome
 	lastFail string
+	failedAt time.Time
 }
 
 type outcome struct {
@@ -115,6 +116,7 @@ func detached(ctx context.Context, f func(context.Context) error) error {
 func (s *shift) report(err error) {
 	failure := ""
 	if err != nil {
+		s.failedAt = time.Now()
 		if failure = err.Error(); failure != s.lastFail {
 			s.log.Error("scheduled jobs cannot run", "error", err)
 		}
@@ -158,8 +160,7 @@ func (s *shift) claim(ctx context.Context) (claimed []Job, wait time.Duration, e
 	slices.SortStableFunc(soon, func(a, b Job) int { return a.Next.Compare(b.Next) })
 	free := map[string]Job{}
 	for _, job := range soon {
-		taken := job.ClaimedBy != s.self.ID && slices.ContainsFunc(runners, func(r Runner) bool { return r.ID == job.ClaimedBy })
-		if !taken && len(free) < room {
+		if !s.taken(job, runners) && len(free) < room {
 			free[job.ID] = job
 		}
 	}
@@ -177,6 +178,15 @@ func (s *shift) claim(ctx context.Context) (claimed []Job, wait time.Duration, e
 		return nil, wait, err
 	}
 	return claimed, wait, nil
+}
+
+// taken reports whether another scheduler is running job. Just after an outage of
+// the store, one that is alive may not have announced itself again yet.
+func (s *shift) taken(job Job, runners []Runner) bool {
+	if job.ClaimedBy == "" || job.ClaimedBy == s.self.ID {
+		return false
+	}
+	return time.Since(s.failedAt) < 2*announceEvery || slices.ContainsFunc(runners, func(r Runner) bool { return r.ID == job.ClaimedBy })
 }
 
 func (s *shift) fire(ctx context.Context, job Job) outcome {

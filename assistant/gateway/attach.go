@@ -120,7 +120,7 @@ func openWorkspace(dir string) (*os.Root, error) {
 	if dir == "" {
 		return nil, errors.New("this chat has no workspace")
 	}
-	return os.OpenRoot(dir)
+	return os.OpenRoot(dir + string(filepath.Separator) + ".") // without the dot, a pipe would block
 }
 
 func save(workspace, name string, data []byte) error {

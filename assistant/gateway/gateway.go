@@ -53,7 +53,9 @@ func New(opts Options) (*Gateway, error) {
 		r.info.EditEvery = cmp.Or(max(r.info.EditEvery, 0), time.Second)
 		r.info.TypingEvery = cmp.Or(max(r.info.TypingEvery, 0), 4*time.Second)
 		r.console, _ = r.Channel.(bus.Console)
-		if !r.NoStreaming && !r.info.Metered {
+		if r.info.Metered {
+			r.Progress, r.ToolHints = false, false
+		} else if !r.NoStreaming {
 			r.editor, _ = r.Channel.(bus.Editor)
 		}
 		g.routes[r.info.Name] = r
@@ -126,6 +128,7 @@ func (s *server) start() error {
 		if err := s.dropFormerContacts(); err != nil {
 			return err
 		}
+		s.commit(forgetOld)
 	}
 	if err := s.recover(); err != nil {
 		return err

@@ -79,7 +79,7 @@ func (h *host) Receive(ctx context.Context, msg bus.Inbound) error {
 // admit decides what becomes of a message: it is queued, or answered at once.
 func (s *server) admit(e *entry, cmd command) (m move, err error) {
 	msg, addr := &e.Message, e.Chat.Address
-	if msg.ID != "" {
+	if msg.ID != "" && s.routes[addr.Channel].console == nil {
 		m.once = fmt.Sprintf("%q %q", addr, msg.ID)
 	}
 	reply, asking := "", ""

@@ -133,7 +133,9 @@ func (l *lane) attempt(p *parcel) error {
 	ctx, cancel := context.WithTimeout(l.work, timeout)
 	defer cancel()
 	if d := p.draft; d != nil && d.messageID != "" {
-		if err := l.route.editor.Edit(ctx, l.addr.Chat, d.messageID, p.Text); !errors.Is(err, bus.ErrPermanent) {
+		sleep(ctx, time.Until(l.lastEdit.Add(l.route.info.EditEvery)))
+		err := l.route.editor.Edit(ctx, l.addr.Chat, d.messageID, p.Text)
+		if l.lastEdit = time.Now(); !errors.Is(err, bus.ErrPermanent) {
 			return err
 		}
 		p.draft = nil

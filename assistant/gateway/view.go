@@ -74,14 +74,11 @@ func (v *view) watch(e nanoagent.Event) {
 			v.inLane(v.addr, v.updateDraft)
 		}
 	case nanoagent.EventToolStart:
-		if v.route.info.Metered {
-			return
-		}
-		if v.route.Progress { // or the next model call writes over the draft
+		if v.route.Progress { // or what comes next writes over the draft
 			v.aside(v.text.String(), v.takeDraft())
 		}
 		if v.text.Reset(); v.route.ToolHints {
-			v.aside(fence.Span(e.Text), nil)
+			v.aside(fence.Span(e.Text), v.takeDraft())
 		}
 	default:
 	}
@@ -114,7 +111,7 @@ func (v *view) aside(text string, d *draft) {
 func (v *view) seal(d *draft) {
 	shown := false
 	v.inLane(v.addr, func(*lane) { shown = d != nil && d.shown != "" })
-	if shown || v.route.Progress && !v.route.info.Metered {
+	if shown || v.route.Progress {
 		v.aside(v.text.String(), d)
 	}
 }
