@@ -52,7 +52,7 @@ func (p *Provider) prefix(req *nanoagent.Request) ([][]byte, error) {
 	}
 	pieces := append(make([][]byte, 0, len(req.Messages)+2), e.head)
 	first := e.head[len(e.head)-1] == '['
-	for i, rest := 0, req.Messages; len(rest) > 0; i++ {
+	for i, rest := 0, sendable(req.Messages); len(rest) > 0; i++ {
 		msgs := rest[:turnLength(rest)]
 		rest = rest[len(msgs):]
 		if i == len(e.turns) {
@@ -60,7 +60,12 @@ func (p *Provider) prefix(req *nanoagent.Request) ([][]byte, error) {
 		}
 		t := &e.turns[i]
 		if !sameMessages(t.msgs, msgs) {
-			t.json = exact(func(dst []byte) []byte { return p.format.Turn(dst, msgs) })
+			t.json = exact(func(dst []byte) []byte {
+				if msgs[0].Role == nanoagent.RoleAssistant {
+					return p.format.ModelTurn(dst, msgs)
+				}
+				return p.format.UserTurn(dst, msgs)
+			})
 			t.msgs = snapshot(msgs)
 		}
 		piece := t.json
@@ -109,9 +114,18 @@ func (e *encoded) setHead(f Format, req *nanoagent.Request) (err error) {
 	return nil
 }
 
+// sendable leaves out the model's blank messages, so that the turns on either side become one.
+func sendable(msgs []nanoagent.Message) []nanoagent.Message {
+	blank := func(m nanoagent.Message) bool { return m.Role == nanoagent.RoleAssistant && !Answers(m.Parts) }
+	if slices.ContainsFunc(msgs, blank) {
+		return slices.DeleteFunc(slices.Clone(msgs), blank)
+	}
+	return msgs
+}
+
 func turnLength(msgs []nanoagent.Message) int {
-	n := 1
-	for msgs[0].Role != nanoagent.RoleAssistant && n < len(msgs) && msgs[n].Role != nanoagent.RoleAssistant {
+	n, models := 1, msgs[0].Role == nanoagent.RoleAssistant
+	for n < len(msgs) && (msgs[n].Role == nanoagent.RoleAssistant) == models {
 		n++
 	}
 	return n

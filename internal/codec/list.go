@@ -27,10 +27,11 @@ func ListModels[Page any](ctx context.Context, e *transport.Endpoint, path, quer
 			return nil, err
 		}
 		var page Page
-		if err := jsonx.Unmarshal(data, &page); err != nil {
-			return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Model: e.Info, Message: "it is not a list of models"}
-		}
+		err = jsonx.Unmarshal(data, &page)
 		names, next := read(&page)
+		if err != nil || len(all)+len(names) == 0 && next == "" {
+			return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Model: e.Info, Message: "it lists no models"}
+		}
 		if all = append(all, names...); next == "" {
 			slices.Sort(all)
 			return slices.Compact(all), nil

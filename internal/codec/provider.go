@@ -12,17 +12,18 @@ import (
 	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
-// A Format is one protocol, bound to a model. A body is its Head, each Turn, and its Settings.
-// What Tool, Head and Turn append is kept and reused, so it must depend on their arguments alone.
+// A Format is one protocol, bound to a model. A body is its Head, each turn, and its Settings.
+// What the first four methods append is kept and reused, so it must depend on their arguments alone.
 type Format interface {
 	// Tool appends one tool, whose Schema is a compact JSON object.
 	Tool(dst []byte, tool nanoagent.ToolSpec) []byte
 	// Head appends the body's start, and leaves the array of messages open.
 	// The tools are separated by commas, and empty if there are none.
 	Head(dst []byte, instructions string, tools []byte) []byte
-	// Turn appends either one message of the model's or all the messages between
-	// two of them. Each item that it appends is led by a comma.
-	Turn(dst []byte, msgs []nanoagent.Message) []byte
+	// ModelTurn appends neighbouring messages of the model's, none of them blank, and
+	// UserTurn all that lies between two such turns. Each item is led by a comma.
+	ModelTurn(dst []byte, msgs []nanoagent.Message) []byte
+	UserTurn(dst []byte, msgs []nanoagent.Message) []byte
 	// Settings adds the remaining fields, and returns the call without its body.
 	Settings(f *Fields, req *nanoagent.Request) transport.Call
 	// Decoder returns the reader of one reply.

@@ -4,6 +4,7 @@ package transport
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -75,7 +76,7 @@ func split(name string, own *catalog.Spec, usual string) (spec catalog.Spec, mod
 	vendor, model, _ := strings.Cut(name, "/")
 	if own != nil {
 		if own.Name == "" {
-			return spec, "", fmt.Errorf("the row in Options.Spec has no Name")
+			return spec, "", errors.New("the row in Options.Spec has no Name")
 		}
 		if !strings.EqualFold(vendor, own.Name) && !slices.Contains(own.Aliases, vendor) {
 			model = name
@@ -152,8 +153,8 @@ func (e *Endpoint) meantForAnotherHost() bool {
 	return owned && !sameHost(e.base, e.Spec.BaseURL)
 }
 
-// Check returns an error if a request is bound to fail for want of a key.
-func (e *Endpoint) Check() error {
+// check returns an error if a request is bound to fail for want of a key.
+func (e *Endpoint) check() error {
 	_, hosted := catalog.LookupHost(e.base.Hostname())
 	needsKey := !e.Spec.KeyOptional && len(e.Spec.KeyVars) > 0 && (hosted || e.Spec.BaseURL == "" || sameHost(e.base, e.Spec.BaseURL))
 	if needsKey && !e.HasKey {

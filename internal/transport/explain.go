@@ -60,14 +60,23 @@ func (x *exchange) explain(err error) error {
 	}
 	e.Model, e.Status = x.Info, x.status()
 	secrets := x.secrets()
-	e.Message, e.Code, e.Hint = clean(e.Message, secrets), clean(e.Code, secrets), clean(cmp.Or(e.Hint, x.hint(e)), secrets)
-	if e.Err != nil {
-		if said := clean(e.Err.Error(), secrets); said != e.Err.Error() {
-			e.Err = errors.New(said) // not wrapped, or the secret could be reached
+	e.Message, e.Code, e.Hint = clean(e.Message, secrets), clean(e.Code, secrets), cmp.Or(e.Hint, x.hint(e))
+	if cause := e.Err; cause != nil {
+		if said := clean(cause.Error(), secrets); said != cause.Error() {
+			e.Err = &cleaned{said, func(target error) bool { return errors.Is(cause, target) }}
 		}
 	}
 	return e
 }
+
+// cleaned stands for an error whose text was unfit. It does not unwrap, or a secret could be reached.
+type cleaned struct {
+	text string
+	is   func(error) bool
+}
+
+func (c *cleaned) Error() string        { return c.text }
+func (c *cleaned) Is(target error) bool { return c.is(target) }
 
 func (x *exchange) classify(body []byte) *nanoagent.ProviderError {
 	f := parseFault(body)

@@ -28,11 +28,7 @@ const (
 type messages struct{ codec.Model }
 
 func (*messages) Tool(dst []byte, tool nanoagent.ToolSpec) []byte {
-	dst = codec.Append(dst, `{"name":`, tool.Name)
-	if tool.Description != "" {
-		dst = codec.Append(dst, `,"description":`, tool.Description)
-	}
-	return append(append(append(dst, `,"input_schema":`...), tool.Schema...), '}')
+	return append(codec.AppendTool(append(dst, '{'), tool, "input_schema"), '}')
 }
 
 // Head marks its own end for caching, so that conversations share it. The mark
@@ -54,17 +50,17 @@ func (a *messages) Head(dst []byte, instructions string, tools []byte) []byte {
 	return append(dst, `,"messages":[`...)
 }
 
-func (a *messages) Turn(dst []byte, msgs []nanoagent.Message) []byte {
-	before, role, blocks := len(dst), "user", a.userBlocks
-	if msgs[0].Role == nanoagent.RoleAssistant {
-		role, blocks = "assistant", a.assistantBlocks
-	}
-	dst = append(codec.Append(dst, `,{"role":`, role), `,"content":`...)
-	start := len(dst)
-	if dst = blocks(dst, msgs); len(dst) == start {
-		return dst[:before]
-	}
-	return append(codec.CloseArray(dst, start), '}')
+func (a *messages) ModelTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	return codec.AppendMessage(dst, `,{"role":"assistant","content":`, func(dst []byte) []byte {
+		for i := range msgs {
+			dst = a.assistantBlocks(dst, &msgs[i])
+		}
+		return dst
+	})
+}
+
+func (a *messages) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	return codec.AppendMessage(dst, `,{"role":"user","content":`, func(dst []byte) []byte { return a.userBlocks(dst, msgs) })
 }
 
 // userBlocks puts the results first, as the protocol demands.
@@ -108,8 +104,7 @@ func appendContent(dst []byte, parts []nanoagent.Part) []byte {
 	return dst
 }
 
-func (a *messages) assistantBlocks(dst []byte, msgs []nanoagent.Message) []byte {
-	m := &msgs[0]
+func (a *messages) assistantBlocks(dst []byte, m *nanoagent.Message) []byte {
 	for i := range m.Parts {
 		p := &m.Parts[i]
 		signature := a.Signature(m, p)

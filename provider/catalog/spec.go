@@ -65,6 +65,9 @@ func (s *Spec) QuirksOf(model string) Quirk {
 	quirks := s.Quirks
 	for _, f := range slices.Concat(families, s.Families) {
 		for pattern := range strings.FieldsSeq(f.Match) {
+			if pattern[0] >= 'a' && pattern[0] != name[0] { // spares most of the matching
+				continue
+			}
 			if ok, _ := path.Match(pattern, name); ok {
 				quirks = quirks&^f.Clear | f.Set
 			}

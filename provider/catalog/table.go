@@ -19,8 +19,8 @@ var families = []Family{
 	{Match: "gpt-3* gpt-4 gpt-4-* gpt-4o-2024-05-13 chatgpt-4*", Clear: schemaModes},
 
 	{Match: "claude-*", Set: AdaptiveThinking | NoTemperature | NoForceWhileThinking | PlainCallIDs},
-	{Match: "claude-3* claude-*-4 claude-*-4[-.][0-6] claude-*-4[-.][0-6][-@:]* claude-*-4[-@]20*", Clear: AdaptiveThinking | NoTemperature},
-	{Match: "claude-3-[hos]* claude-3[-.]5*", Set: ShortReplies},
+	{Match: "claude-3* claude-*-4 claude-*-4?[0-6] claude-*-4?[0-6][^0-9]* claude-*-4?20*", Clear: AdaptiveThinking | NoTemperature},
+	{Match: "claude-3-[hos]* claude-3?5*", Set: ShortReplies},
 
 	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls},
 	{Match: "gemini-[12].*", Clear: AdaptiveThinking | SignedCalls},
@@ -137,7 +137,7 @@ var table = []Spec{
 	{
 		Name: "volcengine", DisplayName: "Volcengine Ark", KeyVars: []string{"ARK_API_KEY"},
 		BaseURL: "https://ark.cn-beijing.volces.com/api/v3", DefaultModel: "doubao-seed-2-0-pro-260215",
-		Quirks: ThinkingType | MaxCompletionTokens,
+		Quirks: ThinkingType | MaxCompletionTokens | ReasoningOnCalls, // it serves DeepSeek and Kimi under names of its own
 	},
 	{
 		Name: "modelscope", DisplayName: "ModelScope", KeyVars: []string{"MODELSCOPE_API_KEY"}, Gateway: true,

@@ -15,11 +15,7 @@ import (
 type generate struct{ codec.Model }
 
 func (*generate) Tool(dst []byte, tool nanoagent.ToolSpec) []byte {
-	dst = codec.Append(dst, `{"name":`, tool.Name)
-	if tool.Description != "" {
-		dst = codec.Append(dst, `,"description":`, tool.Description)
-	}
-	return append(append(append(dst, `,"parametersJsonSchema":`...), tool.Schema...), '}')
+	return append(codec.AppendTool(append(dst, '{'), tool, "parametersJsonSchema"), '}')
 }
 
 func (*generate) Head(dst []byte, instructions string, tools []byte) []byte {
@@ -33,17 +29,17 @@ func (*generate) Head(dst []byte, instructions string, tools []byte) []byte {
 	return append(dst, `"contents":[`...)
 }
 
-func (g *generate) Turn(dst []byte, msgs []nanoagent.Message) []byte {
-	before, role, parts := len(dst), "user", userParts
-	if msgs[0].Role == nanoagent.RoleAssistant {
-		role, parts = "model", g.modelParts
-	}
-	dst = append(codec.Append(dst, `,{"role":`, role), `,"parts":`...)
-	start := len(dst)
-	if dst = parts(dst, msgs); len(dst) == start {
-		return dst[:before]
-	}
-	return append(codec.CloseArray(dst, start), '}')
+func (g *generate) ModelTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	return codec.AppendMessage(dst, `,{"role":"model","parts":`, func(dst []byte) []byte {
+		for i := range msgs {
+			dst = g.modelParts(dst, &msgs[i])
+		}
+		return dst
+	})
+}
+
+func (*generate) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	return codec.AppendMessage(dst, `,{"role":"user","parts":`, func(dst []byte) []byte { return userParts(dst, msgs) })
 }
 
 func userParts(dst []byte, msgs []nanoagent.Message) []byte {
@@ -68,8 +64,8 @@ func userParts(dst []byte, msgs []nanoagent.Message) []byte {
 	return dst
 }
 
-func (g *generate) modelParts(dst []byte, msgs []nanoagent.Message) []byte {
-	m, firstCall := &msgs[0], true
+func (g *generate) modelParts(dst []byte, m *nanoagent.Message) []byte {
+	firstCall := true
 	for i := range m.Parts {
 		p := &m.Parts[i]
 		signature := g.Signature(m, p)
@@ -136,8 +132,8 @@ func (g *generate) config(req *nanoagent.Request) (members []string) {
 
 func (g *generate) thinking(effort string) string {
 	switch levels := g.Has(catalog.AdaptiveThinking); {
-	case effort == "none" && levels: // these models cannot stop thinking
-		return `"thinkingLevel":"MINIMAL"`
+	case effort == "none" && levels: // these models cannot stop thinking, and not all know MINIMAL
+		return `"thinkingLevel":"LOW"`
 	case effort == "none":
 		return `"thinkingBudget":0`
 	case levels:

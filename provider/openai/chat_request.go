@@ -26,7 +26,7 @@ const ephemeral = `{"type":"ephemeral"}`
 type chat struct{ codec.Model }
 
 func (*chat) Tool(dst []byte, tool nanoagent.ToolSpec) []byte {
-	return append(appendFunction(append(dst, `{"type":"function","function":{`...), tool), "}}"...)
+	return append(codec.AppendTool(append(dst, `{"type":"function","function":{`...), tool, "parameters"), "}}"...)
 }
 
 func (c *chat) Head(dst []byte, instructions string, tools []byte) []byte {
@@ -46,10 +46,14 @@ func (c *chat) Head(dst []byte, instructions string, tools []byte) []byte {
 	}
 }
 
-func (c *chat) Turn(dst []byte, msgs []nanoagent.Message) []byte {
-	if msgs[0].Role == nanoagent.RoleAssistant {
-		return c.assistant(dst, &msgs[0])
+func (c *chat) ModelTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	for i := range msgs {
+		dst = c.assistant(dst, &msgs[i])
 	}
+	return dst
+}
+
+func (c *chat) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
 	for i := range msgs {
 		if m := &msgs[i]; m.Role == nanoagent.RoleTool {
 			dst = codec.Append(dst, `,{"role":"tool","tool_call_id":`, c.CallID(m.CallID, 0))
@@ -93,9 +97,6 @@ func (c *chat) userContent(dst []byte, parts []nanoagent.Part) []byte {
 
 func (c *chat) assistant(dst []byte, m *nanoagent.Message) []byte {
 	said, calls := m.Text(), slices.ContainsFunc(m.Parts, func(p nanoagent.Part) bool { return p.Call != nil })
-	if text.Blank(said) && !calls {
-		return dst
-	}
 	var reasoning, form string
 	if c.Wrote(m) {
 		reasoning = m.Reasoning()

@@ -35,8 +35,8 @@ func Models(ctx context.Context, vendor string, opts Options) ([]string, error) 
 		return nil, err
 	}
 	list, err := client.ListModels(ctx)
-	if err != nil {
-		return nil, clientError(ctx, e, err, "a list of models")
+	if err != nil || len(list.Models) == 0 {
+		return nil, clientError(ctx, e, err, "it lists no models")
 	}
 	names := make([]string, len(list.Models))
 	for i, m := range list.Models {
@@ -72,7 +72,7 @@ func Transcribe(ctx context.Context, model string, opts Options, filename string
 	name := "audio" + strings.Join(strings.Fields(filepath.Ext(filename)), "") // the rest is not the vendor's business
 	resp, err := client.CreateTranscription(ctx, goopenai.AudioRequest{Model: e.Info.Model, FilePath: name, Reader: bytes.NewReader(data)})
 	if err != nil {
-		return "", clientError(ctx, e, err, "a transcript")
+		return "", clientError(ctx, e, err, "it is not a transcript")
 	}
 	return strings.TrimSpace(resp.Text), nil
 }
@@ -100,11 +100,11 @@ func newClient(e *transport.Endpoint) (*goopenai.Client, error) {
 	})}), nil
 }
 
-func clientError(ctx context.Context, e *transport.Endpoint, err error, wanted string) error {
-	if _, ours := errors.AsType[*nanoagent.ProviderError](err); ours || ctx.Err() != nil {
+func clientError(ctx context.Context, e *transport.Endpoint, err error, otherwise string) error {
+	if _, ours := errors.AsType[*nanoagent.ProviderError](err); ours || err != nil && ctx.Err() != nil {
 		return err
 	}
-	return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Model: e.Info, Message: "it is not " + wanted}
+	return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Model: e.Info, Message: otherwise}
 }
 
 type doer func(*http.Request) (*http.Response, error)

@@ -36,15 +36,6 @@ func appendDataURL(dst []byte, json string, file *nanoagent.Part) []byte {
 	return codec.AppendBase64(dst, json, "data:"+file.MediaType+";base64,", file.Data)
 }
 
-// appendFunction appends the members that describe a tool in both protocols.
-func appendFunction(dst []byte, tool nanoagent.ToolSpec) []byte {
-	dst = codec.Append(dst, `"name":`, tool.Name)
-	if tool.Description != "" {
-		dst = codec.Append(dst, `,"description":`, tool.Description)
-	}
-	return append(append(dst, `,"parameters":`...), tool.Schema...)
-}
-
 // schemaMembers describes an answer's schema. Strict mode would make optional fields required.
 func schemaMembers(schema string) string {
 	if ok, optional := codec.Strict(schema); ok && optional == 0 {

@@ -64,7 +64,7 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	if !kind.HasText() {
 		kind = codec.Value(codec.Quote(name))
 	}
-	switch event := string(bytes.Trim(kind, `"`)); event {
+	switch event := bytes.Trim(kind, `"`); string(event) {
 	case "response.output_text.delta", "response.refusal.delta":
 		d.Show(d.Add(&d.text, delta), "")
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
@@ -77,7 +77,7 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 		d.Keep(len(item))
 		d.items = append(d.items, placedItem{index.Int(), bytes.Clone(item)})
 	case "response.completed", "response.incomplete", "response.failed", "response.done":
-		status := strings.Replace(strings.TrimPrefix(event, "response."), "done", "completed", 1)
+		status := strings.Replace(strings.TrimPrefix(string(event), "response."), "done", "completed", 1)
 		_ = codec.Scan(response, func(s *codec.Scanner) { d.response(s, status) }) // Close reports broken JSON
 		last = true
 	case "error":

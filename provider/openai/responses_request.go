@@ -1,8 +1,6 @@
 package openai
 
 import (
-	"slices"
-
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/codec"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
@@ -25,7 +23,7 @@ type itemLabel struct {
 
 // Tool turns strict mode off, which would make optional fields required.
 func (*responses) Tool(dst []byte, tool nanoagent.ToolSpec) []byte {
-	return append(appendFunction(append(dst, `{"type":"function",`...), tool), `,"strict":false}`...)
+	return append(codec.AppendTool(append(dst, `{"type":"function",`...), tool, "parameters"), `,"strict":false}`...)
 }
 
 func (r *responses) Head(dst []byte, instructions string, tools []byte) []byte {
@@ -39,10 +37,14 @@ func (r *responses) Head(dst []byte, instructions string, tools []byte) []byte {
 	return append(dst, `,"input":[`...)
 }
 
-func (r *responses) Turn(dst []byte, msgs []nanoagent.Message) []byte {
-	if msgs[0].Role == nanoagent.RoleAssistant {
-		return r.assistant(dst, &msgs[0])
+func (r *responses) ModelTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	for i := range msgs {
+		dst = r.assistant(dst, &msgs[i])
 	}
+	return dst
+}
+
+func (r *responses) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
 	for i := range msgs {
 		if m := &msgs[i]; m.Role == nanoagent.RoleTool {
 			dst = codec.Append(dst, `,{"type":"function_call_output","call_id":`, r.CallID(m.CallID, maxCallID))
@@ -86,7 +88,7 @@ func (r *responses) assistant(dst []byte, m *nanoagent.Message) []byte {
 		switch {
 		case p.Kind == nanoagent.PartReasoning && signature != "":
 			item, ok := jsonx.Object([]byte(signature))
-			if ok && slices.ContainsFunc(m.Parts[i:], func(p nanoagent.Part) bool { return p.Call != nil || codec.Says(&p) }) {
+			if ok && codec.Answers(m.Parts[i:]) {
 				dst, reasoned = append(append(dst, ','), item...), true
 			}
 		case p.Call != nil:
