@@ -6,4 +6,8 @@
 //	model := providertest.New(t,
 //		providertest.Call("weather", `{"city":"Oslo"}`),
 //		providertest.Reply("It is 4°C."))
+//
+// [NewServer] plays the same steps over HTTP, in the protocols of OpenAI,
+// Anthropic and Google. [NewRecorder] saves real traffic and replays it.
+// [Conformance] checks a provider of your own.
 package providertest

@@ -96,6 +96,7 @@ func Decode(p Protocol, r *http.Request, body []byte) (*Request, *Error) {
 	case Gemini:
 		req.decodeGemini(root, r.URL)
 	}
+	root.need(len(req.Messages) > 0, "there is no message to answer")
 	return req, root.doc.fault
 }
 
