@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -13,8 +14,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/nanoagent/nanoagent/internal/fsutil"
 )
 
 // A Config lists servers by name. It decodes from the value of the usual
@@ -92,14 +93,14 @@ func LoadConfig(path string) (Config, error) {
 }
 
 func parseConfig(data []byte) (Config, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	decoded, err := fsutil.Text(bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
 	var file struct {
 		Servers Config `json:"mcpServers,case:ignore"`
 	}
-	if err := json.Unmarshal(data, &file); err != nil {
+	if err := json.Unmarshal([]byte(decoded), &file); err != nil {
 		return nil, err
 	}
 	if file.Servers == nil {

@@ -1,0 +1,79 @@
+package mcp
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+)
+
+var upgrades = map[string]string{
+	`{"$schema":"urn:own","id":"x","required":null}`:         `{}`,
+	`{"minimum":1,"exclusiveMinimum":true}`:                  `{"exclusiveMinimum":1}`,
+	`{"items":[{}],"additionalItems":false}`:                 `{"prefixItems":[{}],"items":false}`,
+	`{"properties":{"id":{"required":true}}}`:                `{"properties":{"id":{}},"required":["id"]}`,
+	`{"oneOf":[{"pattern":"(?=a)"},{"pattern":"b"}]}`:        `{"anyOf":[{"description":"Must match the pattern (?=a)"},{"pattern":"b"}]}`,
+	`{"not":{"pattern":"(?!a)"},"default":{"pattern":"(?"}}`: `{"default":{"pattern":"(?"}}`,
+}
+
+func FuzzUpgradeSchema(f *testing.F) {
+	for in := range upgrades {
+		f.Add(in)
+	}
+	f.Fuzz(func(t *testing.T, in string) {
+		out, err := upgradeSchema([]byte(in))
+		if want, ok := upgrades[in]; ok && string(out) != want {
+			t.Errorf("got %s, %v; want %s", out, err, want)
+		}
+		if _, ok := jsonx.Object(out); err == nil && !ok {
+			t.Errorf("not an object: %s", out)
+		}
+	})
+}
+
+func FuzzToolName(f *testing.F) {
+	f.Add("a", "b_c", "a_b", "c")
+	f.Add("a", "x.y", "a", "x_y")
+	f.Add("a", "x.y", "a", toolName("a", "x.y", nil)[len("mcp_a_"):])
+	f.Add("服务", string(make([]byte, 90)), "服务", "")
+	valid := regexp.MustCompile(`^mcp_[\w-]{1,60}$`)
+	f.Fuzz(func(t *testing.T, s1, t1, s2, t2 string) {
+		a, b := toolName(s1, t1, []string{s1, s2}), toolName(s2, t2, []string{s1, s2})
+		if !valid.MatchString(a) || (a == b) != (s1 == s2 && t1 == t2) || a != toolName(s1, t1, []string{s2, s1}) {
+			t.Errorf("names %q and %q", a, b)
+		}
+	})
+}
+
+func FuzzConfig(f *testing.F) {
+	f.Add([]byte(`{"mcpServers":{"a":{"url":"${X:-y}","enabledTools":[]},"b":null}}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		if config, err := parseConfig(data); (config == nil) == (err == nil) {
+			t.Errorf("got %v and %v", config, err)
+		}
+	})
+}
+
+func TestLoadConfig(t *testing.T) {
+	t.Setenv("MCP_TEST_KEY", "k")
+	path := filepath.Join(t.TempDir(), "mcp.json")
+	data := "\ufeff" + `{"mcpServers":{"my_db":{"type":null,"auth":null,"command":"db","env":{"A_b":"${MCP_TEST_KEY}${MCP_UNSET:-d}"},"tool_timeout":30,"enabled_tools":[]}}}`
+	if err := os.WriteFile(path, []byte(data), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	got, err := LoadConfig(path)
+	if diff := cmp.Diff(Config{"my_db": {Command: "db", Env: map[string]string{"A_b": "kd"}, ToolTimeout: 30, EnabledTools: []string{}}}, got); diff != "" {
+		t.Error(err, diff)
+	}
+	if json.Unmarshal([]byte(`{"allowedTools":["a"]}`), new(Server)) == nil {
+		t.Error("an allow-list under another name was ignored")
+	}
+	if _, err := parseConfig([]byte(`{"mcpServers":{"a":{"url":"${MCP_UNSET}"}}}`)); err == nil {
+		t.Error("an unset variable was ignored")
+	}
+}
