@@ -26,7 +26,7 @@ func Open(root *os.Root, name string, flag int) (*os.File, error) {
 	}
 	info, err := f.Stat()
 	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", f.Name())
+		err = fmt.Errorf("%s is not a regular file", filepath.Clean(f.Name()))
 	}
 	if err != nil {
 		f.Close()
@@ -44,7 +44,7 @@ func ReadText(root *os.Root, name string) (string, error) {
 	defer f.Close()
 	s, err := Text(f)
 	if err != nil {
-		return "", fmt.Errorf("reading %s: %w", f.Name(), err)
+		return "", fmt.Errorf("reading %s: %w", filepath.Clean(f.Name()), err)
 	}
 	return s, nil
 }

@@ -61,7 +61,7 @@ func (h *header) parse(line []byte) error {
 
 // startsHeader reports whether line could be what is left of a header.
 func startsHeader(line []byte) bool {
-	line = bytes.TrimRight(bytes.TrimPrefix(line, []byte(utf8BOM)), "\x00")
+	line = bytes.TrimPrefix(line, []byte(utf8BOM))
 	n := min(len(line), len(headerStart))
 	return string(line[:n]) == headerStart[:n]
 }

@@ -71,6 +71,9 @@ func appendText(root *os.Root, name, s string, newlines int) error {
 	if err != nil {
 		return err
 	}
+	if mark, _ := byteOrderMark(f); len(mark) == 2 && size%2 == 1 { // a crash split a UTF-16 unit
+		data = append([]byte{0xfd}, data...)
+	}
 	return fsutil.Append(f, size, data)
 }
 

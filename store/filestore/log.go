@@ -59,15 +59,16 @@ func readLog(root *os.Root, name string, read func(*log) error) error {
 }
 
 func openLog(f *os.File, size int64) (*log, error) {
-	l := &log{file: f, size: size, end: size}
+	l := &log{file: f, size: size}
 	last, at, err := (&backward{file: f, offset: size}).line()
 	if err != nil {
 		return nil, err
 	}
+	last = bytes.TrimRight(last, "\x00") // which a power cut may leave
 	if torn(last) && (at > 0 || startsHeader(last)) {
 		l.end = at
 	} else {
-		l.unended = true
+		l.end, l.unended = at+int64(len(last)), true
 	}
 	if l.end == 0 {
 		return l, nil
@@ -80,11 +81,11 @@ func openLog(f *os.File, size int64) (*log, error) {
 	return l, l.errorAt(0, l.header.parse(first))
 }
 
-// torn reports whether what follows the last newline is an unfinished write. A
-// power cut may pad it with zeros. What starts with a whole value is not one:
-// either an editor dropped the newline, or it is damage, which must be reported.
+// torn reports whether what follows the last newline is an unfinished write.
+// What starts with a whole object is not one: either only its newline is
+// missing, or it is damage, which must be reported.
 func torn(rest []byte) bool {
-	if len(rest) == 0 || rest[len(rest)-1] == 0 {
+	if len(rest) == 0 {
 		return true
 	}
 	rest = bytes.TrimPrefix(rest, []byte(utf8BOM))
@@ -121,13 +122,13 @@ func skipLine(r *bufio.Reader) (n int64) {
 func (l *log) decode(line []byte, offset int64) (nanoagent.Record, error) {
 	rec, err := record.Decode(line)
 	if err != nil {
-		err = l.errorAt(offset, fmt.Errorf("line cannot be read as a record: %w", err))
+		err = l.errorAt(offset, fmt.Errorf("the line is not a record: %w", err))
 	}
 	return rec, err
 }
 
 func (l *log) gap(offset, seq, previous int64) error {
-	return l.errorAt(offset, fmt.Errorf("line holds record %d where %d belongs: the log is damaged", seq, previous+1))
+	return l.errorAt(offset, fmt.Errorf("the line holds record %d where %d belongs: the log is damaged", seq, previous+1))
 }
 
 func blank(line []byte) bool { return len(bytes.TrimSpace(line)) == 0 }

@@ -13,52 +13,73 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/text"
-	"github.com/nanoagent/nanoagent/store/filestore"
 	"github.com/nanoagent/nanoagent/store/internal/record"
 )
 
-// Import copies a file store in, and leaves the files as they are. Either
-// argument may be nil.
+const importBatch = 50
+
+// A ListedMemory is a memory that can name its owners, as that of package filestore does.
+type ListedMemory interface {
+	nanoagent.Memory
+	Owners(ctx context.Context) ([]string, error)
+}
+
+// Import copies another store in, such as that of package filestore, and leaves
+// it as it is. Either argument may be nil.
 //
 // It can be repeated, after a failure or by several replicas at once. It adds
-// only what is new in the files, so what has since been deleted or forgotten
+// only what is new there, so what has since been deleted or forgotten
 // here stays so. A session that is damaged, or has gone on differently in both
 // places, is named in the error, and the rest are still copied.
-func (s *Store) Import(ctx context.Context, sessions *filestore.Sessions, memory *filestore.Memory) error {
+func (s *Store) Import(ctx context.Context, sessions nanoagent.SessionStore, memory ListedMemory) error {
 	var errs []error
 	if sessions != nil {
 		owners, err := sessions.Owners(ctx)
-		errs = append(errs, err)
-		for _, owner := range owners {
+		errs = append(errs, err, each(ctx, owners, func(owner string) error {
 			list, err := sessions.List(ctx, owner)
-			errs = append(errs, err)
-			for _, info := range list {
-				if err := s.importSession(ctx, sessions, info); ctx.Err() != nil || transient(err) {
-					return errors.Join(ctx.Err(), err)
-				} else if err != nil {
-					errs = append(errs, fmt.Errorf("importing session %q of %q: %w", info.Key.ID, owner, err))
-				}
-			}
-		}
+			return errors.Join(err, each(ctx, list, func(info nanoagent.SessionInfo) error {
+				return about(s.importSession(ctx, sessions, info), "session %q of %q", info.Key.ID, owner)
+			}))
+		}))
 	}
 	if memory != nil {
 		owners, err := memory.Owners(ctx)
-		errs = append(errs, err)
-		for _, owner := range owners {
-			if err := s.importMemory(ctx, memory, owner); ctx.Err() != nil || transient(err) {
-				return errors.Join(ctx.Err(), err)
-			} else if err != nil {
-				errs = append(errs, fmt.Errorf("importing the memory of %q: %w", owner, err))
-			}
+		errs = append(errs, err, each(ctx, owners, func(owner string) error {
+			return about(s.importMemory(ctx, memory, owner), "the memory of %q", owner)
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// each goes on past an error, unless the rest would fail in the same way.
+func each[T any](ctx context.Context, items []T, fn func(T) error) error {
+	var errs []error
+	for _, item := range items {
+		err := fn(item)
+		if errs = append(errs, err); err != nil && (ctx.Err() != nil || unreachable(err)) {
+			break
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (s *Store) importSession(ctx context.Context, from *filestore.Sessions, info nanoagent.SessionInfo) error {
+func unreachable(err error) bool {
+	_, ok := errors.AsType[*pgconn.ConnectError](err)
+	return ok
+}
+
+func about(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("importing %s: %w", fmt.Sprintf(format, args...), err)
+}
+
+func (s *Store) importSession(ctx context.Context, from nanoagent.SessionStore, info nanoagent.SessionInfo) error {
 	tail, err := from.Tail(ctx, info.Key)
 	if len(tail) == 0 {
 		return err
@@ -113,9 +134,7 @@ func (l *lease) catchUp(source iter.Seq2[nanoagent.Record, error]) (copied bool,
 	return copied, l.Append(l.ctx, missing...)
 }
 
-const importBatch = 50
-
-func (s *Store) importMemory(ctx context.Context, from *filestore.Memory, owner string) error {
+func (s *Store) importMemory(ctx context.Context, from ListedMemory, owner string) error {
 	page, err := from.Facts(ctx, owner)
 	if err != nil {
 		return err

@@ -34,24 +34,27 @@ func (r recordRow) decode(want int64) (nanoagent.Record, error) {
 
 // Tail implements [nanoagent.SessionStore].
 func (s *Store) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	type row struct {
+		recordRow
+		First, Last int64
+	}
 	// With both bounds the planner takes the index, however long the log is.
-	rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], `
-		WITH s AS (SELECT num, checkpoint, last_seq FROM nanoagent_sessions WHERE key = $1)
-		SELECT session, seq, data FROM nanoagent_records
-		WHERE session = (SELECT num FROM s) AND seq BETWEEN (SELECT checkpoint FROM s) AND (SELECT last_seq FROM s)
+	rows, err := read(ctx, s, pgx.RowToStructByPos[row], `
+		WITH s AS (SELECT num, greatest(checkpoint, 1) AS first, last_seq FROM nanoagent_sessions WHERE key = $1)
+		SELECT session, seq, data, (SELECT first FROM s), (SELECT last_seq FROM s) FROM nanoagent_records
+		WHERE session = (SELECT num FROM s) AND seq BETWEEN (SELECT first FROM s) AND (SELECT last_seq FROM s)
 		ORDER BY seq`, keyHash(key))
 	if len(rows) == 0 {
 		return nil, err
 	}
-	tail, first := make([]nanoagent.Record, len(rows)), rows[0].Seq
+	if r := rows[0]; int64(len(rows)) != r.Last-r.First+1 {
+		return nil, fmt.Errorf("nanoagent_records lacks some of records %d to %d of session %d: the log is damaged", r.First, r.Last, r.Session)
+	}
+	tail := make([]nanoagent.Record, len(rows))
 	for i, row := range rows {
-		if tail[i], err = row.decode(first + int64(i)); err != nil {
+		if tail[i], err = row.decode(row.Seq); err != nil {
 			return nil, err
 		}
-	}
-	if tail[0].Kind != nanoagent.RecordCheckpoint && first != 1 {
-		_, err = rows[0].decode(first - 1)
-		return nil, err
 	}
 	return tail, nil
 }

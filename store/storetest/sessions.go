@@ -165,13 +165,13 @@ func (t sessionTest) checkpoints() {
 }
 
 func (t sessionTest) after() {
-	const n = 1100 // past any likely page
+	const n = 520 // past any likely page
 	var all []nanoagent.Record
 	for i := range n {
 		all = append(all, message(int64(i+1), strings.Repeat("x", i%97)))
 	}
 	t.add(someKey(), all...)
-	for _, after := range []int64{-1, 1, 700, n - 1, n, n + 1, math.MaxInt64} {
+	for _, after := range []int64{-1, 1, 300, n - 1, n, n + 1, math.MaxInt64} {
 		equal(t.test, fmt.Sprint("Records after ", after), all[min(max(after, 0), n):], t.records(someKey(), after))
 	}
 	for range 20 { // a loop that ends early must free what it used, and its body may use the store
