@@ -169,10 +169,10 @@ func (c *cursor) lineEnd() string {
 }
 
 func countMatches(content, from, to string, all bool) (int, error) {
-	switch {
-	case from == "":
+	switch from {
+	case "":
 		return 0, errors.New("old_text is empty; to write a whole file use write_file")
-	case from == to:
+	case to:
 		return 0, errors.New("old_text and new_text are the same")
 	}
 	var at []string

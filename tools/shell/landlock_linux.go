@@ -56,42 +56,42 @@ func (b *sandbox) start(cmd *exec.Cmd) error {
 		return fmt.Errorf("making the sandbox: %w", err)
 	}
 	defer unix.Close(rules.fd)
-	var tid int
-	onSpareThread(func() {
-		tid = unix.Gettid()
-		if err = restrictThread(rules.fd); err == nil && !b.loose {
+	return onSpareThread(func() error {
+		err := restrictThread(rules.fd)
+		if err == nil && !b.loose {
 			err = b.filter().install()
 		}
 		if err != nil {
-			err = fmt.Errorf("entering the sandbox: %w", err)
+			return fmt.Errorf("entering the sandbox: %w", err)
+		}
+		return cmd.Start()
+	})
+}
+
+// onSpareThread runs fn on a thread, and returns when that thread has exited,
+// as a locked one does with its goroutine.
+func onSpareThread(fn func() error) error {
+	var tid int
+	done := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		if id := unix.Gettid(); id != os.Getpid() {
+			tid = id
+			done <- fn()
 			return
 		}
-		err = cmd.Start()
-	})
-	for deadline := time.Now().Add(time.Minute); err == nil && !errors.Is(unix.Tgkill(os.Getpid(), tid, 0), unix.ESRCH); {
+		// The main thread never exits. While we hold it, the next goroutine gets another.
+		defer runtime.UnlockOSThread()
+		done <- onSpareThread(fn)
+	}()
+	err := <-done
+	for deadline := time.Now().Add(time.Minute); tid != 0 && !errors.Is(unix.Tgkill(os.Getpid(), tid, 0), unix.ESRCH); {
 		if time.Now().After(deadline) {
 			return errors.New("the sandbox's thread did not end")
 		}
 		time.Sleep(50 * time.Microsecond)
 	}
 	return err
-}
-
-// onSpareThread runs fn on a thread that then exits, as a locked thread does with its goroutine.
-func onSpareThread(fn func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
-			fn()
-			return
-		}
-		// The main thread never exits. While we hold it, the next goroutine gets another.
-		defer runtime.UnlockOSThread()
-		onSpareThread(fn)
-	}()
-	<-done
 }
 
 func restrictThread(ruleset int) error {

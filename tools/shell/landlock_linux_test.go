@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
 
 func confined(t *testing.T, version int) *fixture {
@@ -171,13 +171,25 @@ func TestCommandWaitsForTheThread(t *testing.T) {
 	if _ = cmd.Run(); exists(cmd.Dir, "ran") {
 		t.Error("it ran without being let go")
 	}
-	for range 200 {
-		onSpareThread(func() {
-			if unix.Gettid() == os.Getpid() {
-				t.Error("the main thread was used")
+	for range 500 {
+		var tid int
+		f.must(onSpareThread(func() error { tid = unix.Gettid(); return nil }))
+		if unix.Tgkill(os.Getpid(), tid, 0) == nil {
+			t.Fatal("the thread is still there")
+		}
+	}
+}
+
+func TestSystemFoldersAreNotOpenedWhole(t *testing.T) {
+	f := confined(t, abiTruncate)
+	t.Setenv("PATH", "/bin:/usr/bin:/usr/local/bin:/opt/bin")
+	s := shell{rules: paths.Rules{Workspace: f.path("ws")}}
+	for _, open := range s.implied(folders{home: f.path("tmp")}) {
+		for name := range strings.FieldsSeq("/etc/app /etc/ssl/private /usr/local/etc /usr/src/app /opt/app /run/app /var/lib/app /dev/shm") {
+			if paths.Within(name, open) {
+				t.Errorf("%s opens %s", open, name)
 			}
-		})
-		runtime.Gosched()
+		}
 	}
 }
 
