@@ -128,10 +128,12 @@ func (s *server) start() error {
 		if err := s.dropFormerContacts(); err != nil {
 			return err
 		}
-		s.commit(forgetOld)
 	}
 	if err := s.recover(); err != nil {
 		return err
+	}
+	if !s.local { // a console should start at once
+		s.commit(forgetOld)
 	}
 	s.alive.Store(int32(len(s.routes)))
 	for _, r := range s.routes {

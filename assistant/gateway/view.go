@@ -14,7 +14,6 @@ import (
 const (
 	maxAsides     = 8 // hints and progress are dropped while this much waits to be sent
 	typingTimeout = 10 * time.Second
-	closeTimeout  = 2 * time.Second
 )
 
 // A draft is a reply that is shown while it is written. It is never stored.
