@@ -86,6 +86,7 @@ func TestRejections(t *testing.T) {
 		{chat.with(`{"type":"string"}`, `{"type":"array"}`), "no items"},
 		{chat.with(`{"type":"string"}`, `{"$ref":"#/$defs/x"}`), "leads nowhere"},
 		{chat.with(`{"type":"string"}`, `{"$ref":"#"}`), ""},
+		{chat.with(`{"type":"string"}`, `{"$ref":"#/properties/%71"}`), ""},
 		{chat.with(`"hi"`, `[{"type":"image_url","image_url":{"url":"data:image/png;base64,R0lGODlh"}}]`), "looks like image/gif"},
 		{chat.plus(`"max_completion_tokens":9`), "together"},
 		{chat.plus(`"stream_options":{}`), "stream is true"},

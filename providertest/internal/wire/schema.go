@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -45,6 +46,7 @@ func checkSchema(root *node) {
 }
 
 func resolves(at *node, ref string) bool {
+	ref, _ = url.PathUnescape(ref) // a bad escape leaves nothing, which leads nowhere
 	names := strings.Split(ref, "/")
 	for _, name := range names[1:] {
 		name = strings.ReplaceAll(strings.ReplaceAll(name, "~1", "/"), "~0", "~")
