@@ -71,6 +71,8 @@ type Cluster struct {
 	outbox outbox
 	check  chan struct{} // asks for a heartbeat now
 
+	closePool func() // if pool is our own
+
 	life       context.Context // of the background goroutines
 	end        context.CancelFunc
 	background sync.WaitGroup
@@ -89,8 +91,10 @@ var _ turns.Runner = (*Cluster)(nil)
 // it run them too. Call [Cluster.Shutdown] before closing pool.
 func Open(ctx context.Context, pool *pgxpool.Pool, opts Options) (*Cluster, error) {
 	c := &Cluster{opts: opts.withDefaults(), pool: pool, id: rand.Text(),
-		check: make(chan struct{}, 1), running: map[*attempt]bool{}}
+		check: make(chan struct{}, 1), running: map[*attempt]bool{}, closePool: func() {}}
+	c.life, c.end = context.WithCancel(context.Background())
 	if err := c.open(ctx); err != nil {
+		_ = c.Shutdown(ctx) // nothing runs yet, so it cannot fail
 		return nil, fmt.Errorf("cluster: %w", err)
 	}
 	return c, nil
@@ -104,10 +108,8 @@ func (c *Cluster) open(ctx context.Context) error {
 	if c.pool == nil {
 		return errors.New("the pool is nil")
 	}
-	if c.opts.Direct == nil {
-		if c.opts.Direct, err = unlessPooled(ctx, c.pool); err != nil {
-			return err
-		}
+	if err := c.connect(ctx); err != nil {
+		return err
 	}
 	if c.river, err = c.newRiver(); err != nil {
 		return err
@@ -116,13 +118,11 @@ func (c *Cluster) open(ctx context.Context) error {
 		return fmt.Errorf("migrating schema %s: %w", c.opts.Schema, err)
 	}
 	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Poll: time.Second, Logger: c.opts.Logger}
-	c.life, c.end = context.WithCancel(context.Background())
 	if c.opts.Direct == nil {
 		return nil
 	}
 	conn, err := c.subscribe(ctx)
 	if err != nil {
-		c.end()
 		return fmt.Errorf("listening: %w", err)
 	}
 	c.outbox.filled = make(chan struct{}, 1)
@@ -201,6 +201,7 @@ func (c *Cluster) Shutdown(ctx context.Context) (err error) {
 	}
 	c.end()
 	c.background.Wait()
+	c.closePool()
 	return err
 }
 

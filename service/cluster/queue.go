@@ -50,6 +50,9 @@ type turnMeta struct {
 }
 
 func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Request) error {
+	if c.life.Err() != nil {
+		return turns.ErrClosed
+	}
 	defer c.wakeIfDeaf(engine.Name(key))
 	return c.transact(ctx, func(tx pgx.Tx) error { return c.enqueue(ctx, tx, key, req) })
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -64,19 +65,32 @@ func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
 }
 
-// unlessPooled returns pool if its connections are the server's own. Through a
-// pooler LISTEN seems to work and hears nothing; but a pooler also makes up the
-// process id that it gives a new connection.
-func unlessPooled(ctx context.Context, pool *pgxpool.Pool) (direct *pgxpool.Pool, err error) {
-	err = pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+// connect finds out whether a pooler is in the way. Through one, LISTEN seems to
+// work and hears nothing; but it also makes up each connection's process id.
+func (c *Cluster) connect(ctx context.Context) error {
+	var pooled bool
+	err := c.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
 		var pid int64
-		err := conn.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&pid)
-		if pid == int64(conn.Conn().PgConn().PID()) {
-			direct = pool
-		}
+		err := conn.QueryRow(ctx, "SELECT pg_backend_pid()", pgx.QueryExecModeExec).Scan(&pid)
+		pooled = pid != int64(conn.Conn().PgConn().PID())
 		return err
 	})
-	return direct, err
+	if err != nil {
+		return err
+	}
+	if !pooled {
+		c.opts.Direct = cmp.Or(c.opts.Direct, c.pool)
+		return nil
+	}
+	// River's statements go as the pool says, and older poolers lose named ones.
+	if config := c.pool.Config(); config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		if c.pool, err = pgxpool.NewWithConfig(c.life, config); err != nil {
+			return err
+		}
+		c.closePool = c.pool.Close
+	}
+	return nil
 }
 
 // sql puts the schema's name in a statement.

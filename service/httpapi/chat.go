@@ -6,9 +6,9 @@ import (
 	"errors"
 	"iter"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
@@ -63,6 +63,8 @@ type chat struct {
 	head  completion
 	usage nanoagent.Usage
 	acted bool // a tool has run
+
+	decisions []nanoagent.Decision // on the last pause
 
 	live  bool // text goes out as it comes
 	begun bool
@@ -143,10 +145,7 @@ func remainder(answer, sent string) (string, bool) {
 	if rest, ok := strings.CutPrefix(answer, sent); ok {
 		return rest, true
 	}
-	if rest, ok := strings.CutPrefix(strings.TrimLeftFunc(answer, unicode.IsSpace), strings.TrimSpace(sent)); ok {
-		return rest, true
-	}
-	return "", false
+	return "", strings.TrimSpace(answer) == strings.TrimSpace(sent)
 }
 
 func (c *chat) chunk(text string, finish *string) error {
@@ -166,13 +165,13 @@ func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) 
 	if c.agent.Facts == nil { // the client keeps the history, so a clock here would spoil the cached prefix
 		c.agent.Facts = func(context.Context) string { return "" }
 	}
+	c.agent.Middleware = append(slices.Clip(c.agent.Middleware), nanoagent.Middleware{Turn: c.approving})
 	session := c.agent.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
 	res, err := c.consume(session.Stream(ctx, msgs))
-	for errors.Is(err, nanoagent.ErrPaused) {
-		var decisions []nanoagent.Decision
-		if decisions, err = c.approve(ctx, res.Pending); err == nil {
-			res, err = c.consume(session.ResumeStream(ctx, decisions...))
-		}
+	for errors.Is(err, nanoagent.ErrPaused) && len(c.decisions) > 0 {
+		decisions := c.decisions
+		c.decisions = nil
+		res, err = c.consume(session.ResumeStream(ctx, decisions...))
 	}
 	switch {
 	case err == nil:
@@ -205,6 +204,20 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 		}
 	}
 	return nil, errors.New("the run ended without a result")
+}
+
+// approving asks from inside the turn, where the context names the owner.
+func (c *chat) approving(next nanoagent.TurnFunc) nanoagent.TurnFunc {
+	return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
+		res, err := next(ctx, msgs)
+		if errors.Is(err, nanoagent.ErrPaused) {
+			var failed error
+			if c.decisions, failed = c.approve(ctx, res.Pending); failed != nil {
+				return res, failed
+			}
+		}
+		return res, err
+	}
 }
 
 func (c *chat) approve(ctx context.Context, pending []nanoagent.Pending) (decisions []nanoagent.Decision, err error) {

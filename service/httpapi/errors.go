@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -56,7 +57,7 @@ func (h *Handler) explain(r *http.Request, err error) *apiError {
 	if code == "unavailable" { // it may as well be the database
 		e.message = "a service that this one needs is unreachable or overloaded"
 	}
-	if e.status != http.StatusConflict {
+	if e.status != http.StatusConflict && !errors.Is(r.Context().Err(), context.Canceled) {
 		h.opts.Logger.ErrorContext(r.Context(), "request failed", "route", r.Pattern, "error", err)
 	}
 	return e

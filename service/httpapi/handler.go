@@ -177,9 +177,10 @@ func (h *Handler) endpoint(serve func(*Handler, *reply, request) error) http.Han
 			defer h.release(owner)
 			err = serve(h, w, request{r, owner})
 		}
-		if err != nil && r.Context().Err() == nil && !errors.Is(err, errClientGone) {
+		if err != nil && !errors.Is(err, errClientGone) {
 			w.fail(h.explain(r, err))
 		}
+		w.allowTime() // for what the server still has to send
 	}
 }
 
@@ -217,6 +218,7 @@ func (h *Handler) release(owner string) {
 // Shutdown answers new requests with 503, waits for the turns that run in this
 // process, and ends the event streams. If ctx ends first it cancels those turns,
 // waits for them to return, and returns ctx's error. No goroutine is left.
+// A stalled client can delay it by up to [Options.ClientTimeout].
 //
 // Call it before [http.Server.Shutdown], which would wait for the streams.
 func (h *Handler) Shutdown(ctx context.Context) (err error) {

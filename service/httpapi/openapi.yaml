@@ -1,1 +1,386 @@
 openapi: 3.1.0
+info:
+  title: nanoagent
+  version: "1"
+  description: |
+    An agent's sessions, and the same agent behind OpenAI's chat protocol.
+    The host decides how a request is authenticated. A request reaches only
+    its owner's sessions: another owner's id names a different session.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: .
+security:
+  - bearer: []
+paths:
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      summary: List the owner's sessions, by id
+      parameters:
+        - {name: after, in: query, description: The last id of the page before, schema: {type: string}}
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page of sessions
+          content: {application/json: {schema: {$ref: "#/components/schemas/SessionList"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: readSession
+      summary: Read a session's status and messages, oldest first
+      parameters:
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/limit"
+      responses:
+        "200":
+          description: A page of the transcript
+          content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSession
+      summary: Cancel a session's turns and erase it. The owner's memory stays.
+      responses:
+        "204": {description: "It is gone, or never existed"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: sendMessage
+      summary: Queue a turn. The first creates the session.
+      description: If the turn before it is paused, its pending calls are declined.
+      parameters:
+        - {name: Idempotency-Key, in: header, description: Used if the body has no id, schema: {type: string, maxLength: 256}}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/NewMessage"}}}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: followSession
+      summary: Follow a session by server-sent events
+      description: |
+        Sends the stored events, then `status`, then events as they happen. The
+        session need not exist yet. Each event's name is its `kind`, its id is
+        its `cursor`, and its data is an Event. The server may hang up at any
+        time; reconnect with Last-Event-ID.
+      parameters:
+        - {name: Last-Event-ID, in: header, description: Takes precedence over `after`, schema: {type: string}}
+        - $ref: "#/components/parameters/after"
+      responses:
+        "200":
+          description: A stream that does not end with the turn
+          content: {text/event-stream: {schema: {$ref: "#/components/schemas/Event"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/decisions:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: decide
+      summary: Approve or decline pending calls
+      description: If any id is used or unknown, nothing changes and the status is 409.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [decisions]
+              additionalProperties: false
+              properties:
+                decisions: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Decision"}}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: resume
+      summary: Carry on an interrupted turn. With no open turn the status is 409.
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: cancel
+      summary: Stop the open turn and drop the queued ones
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/chat/completions:
+    post:
+      operationId: createChatCompletion
+      summary: Run the agent on a conversation that the client keeps
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/ChatRequest"}}}
+      responses:
+        "200":
+          description: The answer. A stream ends with `[DONE]`, or else with an Error.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Completion"}}
+            text/event-stream:
+              schema:
+                oneOf: [{$ref: "#/components/schemas/Completion"}, {$ref: "#/components/schemas/Error"}]
+        default: {$ref: "#/components/responses/Error"}
+  /v1/models:
+    get:
+      operationId: listModels
+      summary: List the one model, which is the agent
+      responses:
+        "200":
+          description: OpenAI's list
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [object, data]
+                properties:
+                  object: {const: list}
+                  data: {type: array, items: {$ref: "#/components/schemas/Model"}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/models/{model}:
+    get:
+      operationId: readModel
+      summary: Describe that model
+      parameters: [{name: model, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: The model
+          content: {application/json: {schema: {$ref: "#/components/schemas/Model"}}}
+        default: {$ref: "#/components/responses/Error"}
+  /openapi.yaml:
+    get:
+      operationId: describe
+      summary: This document
+      responses:
+        "200":
+          description: OpenAPI 3.1
+          content: {application/yaml: {schema: {type: object}}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: Or whatever the host's Owner function reads}
+  parameters:
+    id: {name: id, in: path, required: true, description: Chosen by the client, schema: {type: string, minLength: 1, maxLength: 256}}
+    after: {name: after, in: query, description: A cursor, schema: {type: string}}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+  responses:
+    Accepted:
+      description: Queued. The outcome comes as events.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              turn_id: {type: string, description: For a message}
+    Error:
+      description: |
+        400 bad input, 401 no owner, 403 cross-site post, 404, 405, 408 slow body,
+        409 nothing to decide or resume, 413 large body, 422 a turn without an
+        answer, 429 a limit, 5xx a fault that the server has logged.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [message, type, param, code]
+          additionalProperties: false
+          properties:
+            message: {type: string}
+            type: {enum: [invalid_request_error, server_error]}
+            param: {type: "null"}
+            code: {type: string}
+    NewMessage:
+      type: object
+      description: Needs text that is not blank, or a file
+      additionalProperties: false
+      properties:
+        id: {type: string, maxLength: 256, description: Names the turn. Sending it again never starts a second one.}
+        text: {type: string}
+        files: {type: array, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
+    SessionList:
+      type: object
+      required: [sessions, more]
+      additionalProperties: false
+      properties:
+        more: {type: boolean}
+        sessions:
+          type: array
+          items:
+            type: object
+            required: [id, updated]
+            additionalProperties: false
+            properties:
+              id: {type: string}
+              updated: {type: string, format: date-time}
+    Session:
+      type: object
+      required: [id, status, messages, cursor, more]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        status: {$ref: "#/components/schemas/Status"}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        cursor: {type: string, description: "Pass it as `after`, for the next page or to follow from here"}
+        more: {type: boolean}
+    Status:
+      type: object
+      required: [state]
+      additionalProperties: false
+      properties:
+        state: {enum: [idle, running, paused, interrupted]}
+        turns: {type: array, description: The ids of unfinished turns, items: {type: string}}
+        pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
+        failed:
+          type: array
+          description: Turns without a whole answer, since the last post to this session
+          items:
+            type: object
+            required: [turn_id, code, message]
+            additionalProperties: false
+            properties:
+              turn_id: {type: string}
+              code: {type: string}
+              message: {type: string}
+    Message:
+      type: object
+      required: [role, text]
+      additionalProperties: false
+      properties:
+        role: {enum: [user, assistant, tool]}
+        text: {type: string, description: Empty for a failed call}
+        reasoning: {type: string}
+        files: {type: array, description: Their media types, items: {type: string}}
+        calls: {type: array, items: {$ref: "#/components/schemas/Call"}}
+        call_id: {type: string, description: The latest call with this id is the one answered}
+        is_error: {type: boolean}
+        final: {type: boolean, description: This tool result is the turn's answer}
+    Call:
+      type: object
+      required: [id, name, args]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        name: {type: string}
+        args: {type: object}
+    Pending:
+      type: object
+      required: [id, call]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        call: {$ref: "#/components/schemas/Call"}
+    Decision:
+      type: object
+      required: [id, approve]
+      additionalProperties: false
+      properties:
+        id: {type: string, description: "The Pending's id, not its call's"}
+        approve: {type: boolean}
+        note: {type: string, description: Told to the model if the call is declined}
+    Event:
+      type: object
+      required: [kind]
+      additionalProperties: false
+      properties:
+        kind:
+          description: The first five are stored and have a cursor. Ignore kinds you do not know.
+          enum: [message, tool_start, pause, decision, end, text, reasoning, reset, status, restart]
+        cursor: {type: string}
+        turn_id: {type: string}
+        text: {type: string, description: The next piece of the reply being written}
+        message: {$ref: "#/components/schemas/Message"}
+        call_id: {type: string}
+        pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
+        decisions: {type: array, items: {$ref: "#/components/schemas/Decision"}}
+        reason: {type: string, description: "`answer`, or why there is none"}
+        status: {$ref: "#/components/schemas/Status"}
+    ChatRequest:
+      type: object
+      description: |
+        OpenAI's request. tools, functions, stop, logprobs, audio, n above 1 and
+        a response_format other than text are refused. Other fields are ignored.
+      required: [messages]
+      properties:
+        model: {type: string, description: Any name reaches the agent}
+        messages:
+          type: array
+          items:
+            type: object
+            required: [role]
+            properties:
+              role: {enum: [system, developer, user, assistant]}
+              content:
+                type: [string, array, "null"]
+                items:
+                  type: object
+                  required: [type]
+                  properties:
+                    type: {enum: [text, refusal, image_url, file]}
+                    text: {type: string}
+                    refusal: {type: string}
+                    image_url: {type: object, properties: {url: {type: string, description: "A base64 data: URL"}}}
+                    file: {type: object, properties: {file_data: {type: string, description: "A base64 data: URL"}}}
+        stream: {type: boolean}
+        stream_options: {type: object, properties: {include_usage: {type: boolean}}}
+        temperature: {type: number, minimum: 0, maximum: 2}
+        max_completion_tokens: {type: integer, description: Can only lower the host's limit}
+        max_tokens: {type: integer, description: The same}
+        reasoning_effort: {type: string, description: Used if the host sets none}
+    Completion:
+      type: object
+      required: [id, object, created, model, choices]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        object: {enum: [chat.completion, chat.completion.chunk]}
+        created: {type: integer}
+        model: {type: string}
+        choices:
+          type: array
+          maxItems: 1
+          items:
+            type: object
+            required: [index, finish_reason]
+            additionalProperties: false
+            properties:
+              index: {const: 0}
+              message: {$ref: "#/components/schemas/Answer"}
+              delta: {$ref: "#/components/schemas/Answer"}
+              logprobs: {type: "null"}
+              finish_reason: {enum: [stop, length, content_filter, null]}
+        usage:
+          type: object
+          description: Of all the turn's model calls
+          required: [prompt_tokens, completion_tokens, total_tokens]
+          additionalProperties: false
+          properties:
+            prompt_tokens: {type: integer}
+            completion_tokens: {type: integer}
+            total_tokens: {type: integer}
+            prompt_tokens_details: {type: object, properties: {cached_tokens: {type: integer}}}
+            completion_tokens_details: {type: object, properties: {reasoning_tokens: {type: integer}}}
+    Answer:
+      type: object
+      additionalProperties: false
+      properties:
+        role: {const: assistant}
+        content: {type: string}
+        refusal: {type: "null"}
+    Model:
+      type: object
+      required: [id, object, created, owned_by]
+      additionalProperties: false
+      properties:
+        id: {type: string}
+        object: {const: model}
+        created: {type: integer}
+        owned_by: {type: string}

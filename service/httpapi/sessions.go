@@ -157,6 +157,9 @@ func (h *Handler) send(w *reply, r request, key nanoagent.Key) error {
 	if err := h.decode(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
+	if _, err := h.runner.Agent(r.Context(), key.Owner); err != nil { // say so now, rather than accept and fail
+		return err
+	}
 	m := nanoagent.User(body.Text)
 	m.ID = cmp.Or(body.ID, r.Header.Get("Idempotency-Key"))
 	for _, data := range body.Files {

@@ -40,9 +40,13 @@ func newReply(w http.ResponseWriter, timeout time.Duration) *reply {
 	return &reply{ResponseWriter: w, control: http.NewResponseController(w), timeout: timeout}
 }
 
+func (w *reply) allowTime() {
+	_ = w.control.SetWriteDeadline(time.Now().Add(w.timeout)) // not every writer has deadlines
+}
+
 func (w *reply) write(data []byte) error {
 	for piece := range slices.Chunk(data, writeBytes) {
-		_ = w.control.SetWriteDeadline(time.Now().Add(w.timeout)) // not every writer has deadlines
+		w.allowTime()
 		if _, err := w.Write(piece); err != nil {
 			return errClientGone
 		}

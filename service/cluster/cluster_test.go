@@ -1,0 +1,301 @@
+package cluster_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"go.uber.org/goleak"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/pgtest"
+	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service/cluster"
+	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
+	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/store/memstore"
+	"github.com/nanoagent/nanoagent/store/pgstore"
+)
+
+func TestMain(m *testing.M) {
+	if url := os.Getenv(workerVariable); url != "" {
+		fmt.Fprintln(os.Stderr, workerMain(url))
+		os.Exit(1)
+	}
+	// pgxpool ends its health check a moment after Close has returned.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/jackc/pgx/v5/pgxpool.(*Pool).triggerHealthCheck.func1"))
+}
+
+var key = nanoagent.Key{Owner: "ann", ID: "chat"}
+
+// replica joins the fleet without running turns.
+func replica(t testing.TB, pool *pgxpool.Pool, opts cluster.Options) *cluster.Cluster {
+	t.Helper()
+	if opts.Agent.Store == nil {
+		store, err := pgstore.Open(t.Context(), pool, pgstore.Options{})
+		rt.Must(t, err)
+		opts.Agent.Store, opts.Agent.Memory = store, store
+	}
+	if opts.Logger == nil {
+		opts.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	}
+	c, err := cluster.Open(t.Context(), pool, opts)
+	rt.Must(t, err)
+	t.Cleanup(func() { _ = c.Shutdown(t.Context()) })
+	return c
+}
+
+func worker(t testing.TB, pool *pgxpool.Pool, opts cluster.Options) *cluster.Cluster {
+	t.Helper()
+	c := replica(t, pool, opts)
+	rt.Must(t, c.Start(t.Context()))
+	return c
+}
+
+func count(t testing.TB, pool *pgxpool.Pool, from string) (n int) {
+	t.Helper()
+	rt.Must(t, pool.QueryRow(t.Context(), "SELECT count(*) FROM "+from).Scan(&n))
+	return n
+}
+
+func execute(t testing.TB, pool *pgxpool.Pool, sql string) {
+	t.Helper()
+	_, err := pool.Exec(t.Context(), sql)
+	rt.Must(t, err)
+}
+
+// fleet starts two workers, and returns a third replica that runs nothing itself.
+func fleet(t *testing.T, url func(testing.TB) string) rt.Open {
+	url(t) // skips, if it must, before any script is made
+	t.Parallel()
+	return func(t *testing.T, agent *nanoagent.Agent) turns.Runner {
+		pool := pgtest.Connect(t, url(t))
+		worker(t, pool, cluster.Options{Agent: agent})
+		worker(t, pool, cluster.Options{Agent: agent})
+		return replica(t, pool, cluster.Options{Agent: agent})
+	}
+}
+
+func TestFromAnotherReplica(t *testing.T) { rt.Run(t, fleet(t, pgtest.URL), true) }
+func TestThroughPgBouncer(t *testing.T)   { rt.Run(t, fleet(t, pgtest.BouncerURL), false) }
+
+func TestPgBouncerWithDirectPoolGivesLiveText(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Connect(t, pgtest.BouncerURL(t))
+	direct := pgtest.Connect(t, os.Getenv("NANOAGENT_DATABASE_URL"), func(c *pgxpool.Config) { c.ConnConfig.Database = pool.Config().ConnConfig.Database })
+	opts := cluster.Options{Agent: rt.Agent(t, providertest.Together(providertest.Stream("live"), providertest.Hang())), Direct: direct}
+	worker(t, pool, opts)
+	c := replica(t, pool, opts)
+	client := rt.Follow(t, c, key, "")
+	client.Await(turns.KindStatus)
+	rt.Send(t, c, key, "a")
+	rt.Equal(t, client.Await(turns.KindText).Text, "live")
+}
+
+func TestReplicasMigrateAtOnce(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	opts := cluster.Options{Agent: &nanoagent.Agent{Provider: providertest.Hang(), Store: new(memstore.Sessions)}}
+	var wg sync.WaitGroup
+	for range 6 {
+		wg.Go(func() {
+			c, err := cluster.Open(t.Context(), pool, opts)
+			if err == nil {
+				err = c.Shutdown(t.Context())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	readOnly := pgtest.Connect(t, pool.Config().ConnString(), func(c *pgxpool.Config) { c.ConnConfig.RuntimeParams["default_transaction_read_only"] = "on" })
+	replica(t, readOnly, opts) // a current schema is left alone
+}
+
+func TestSendTx(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, rt.Echo, rt.Echo)})
+	undo := errors.New("undo")
+	for _, result := range []error{undo, nil} {
+		err := pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
+			for _, text := range []string{"a", "b"} {
+				_, err := c.SendTx(t.Context(), tx, key, rt.Say(text, fmt.Sprint(result)))
+				rt.Must(t, err)
+			}
+			rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+			return result
+		})
+		rt.Equal(t, errors.Is(err, result), true)
+	}
+	rt.Settle(t, c, key)
+	rt.Equal(t, rt.History(t, c, key), []string{"a user <nil>", "a assistant re: <nil>", "a end answer", "b user <nil>", "b assistant re: <nil>", "b end answer"})
+}
+
+func TestSendTxFromAnOldSnapshot(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	gate, release := rt.Gate()
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, providertest.Together(gate, rt.Echo), rt.Echo), Takeover: 2 * time.Second})
+	rt.Send(t, c, key, "a")
+	rt.Must(t, pgx.BeginTxFunc(t.Context(), pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead}, func(tx pgx.Tx) error {
+		_, err := tx.Exec(t.Context(), "SELECT 1")
+		rt.Must(t, err)
+		release()
+		rt.Settle(t, c, key)
+		_, err = c.SendTx(t.Context(), tx, key, rt.Say("b", "b")) // still sees a as running
+		return err
+	}))
+	rt.Settle(t, c, key)
+	rt.Equal(t, len(rt.History(t, c, key)), 6)
+}
+
+func TestPausedTurnHoldsNoWorker(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t, providertest.Call("refund", "{}"), rt.Echo)
+	agent.Tools, _ = rt.Refund()
+	c := worker(t, pool, cluster.Options{Agent: agent, Workers: 1})
+	rt.Send(t, c, key, "a")
+	rt.Equal(t, rt.Settle(t, c, key).State, turns.Paused)
+	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
+	rt.Send(t, c, nanoagent.Key{ID: "other"}, "b")
+	rt.Equal(t, rt.Settle(t, c, nanoagent.Key{ID: "other"}).State, turns.Idle)
+}
+
+func TestOrderHoldsAcrossRetries(t *testing.T) {
+	t.Parallel()
+	pool, down := pgtest.Pool(t), providertest.Fail(nanoagent.ErrUnavailable)
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, down, rt.Echo, down, down, providertest.Reply("ok")), Attempts: 2})
+	for _, text := range []string{"a", "poison", "c"} {
+		rt.Send(t, c, key, text)
+	}
+	status := rt.Settle(t, c, key)
+	rt.Equal(t, status.Failed, []turns.Failure{{TurnID: "poison", Code: "unavailable", Message: nanoagent.ErrUnavailable.Error()}})
+	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer",
+		"poison user poison", "poison end stopped", "c user c", "c assistant ok", "c end answer"})
+}
+
+func TestLongTurnIsNotTakenOverButTimesOut(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, providertest.Hang()), Takeover: 5 * time.Second, TurnTimeout: 7 * time.Second})
+	rt.Send(t, c, key, "a")
+	rt.Equal(t, rt.Settle(t, c, key).Failed[0].Code, "timeout")
+	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE attempt = 1"), 1)
+}
+
+func TestShutdownHandsTurnsOver(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	script := providertest.New(t, providertest.Hang(), rt.Echo)
+	opts := cluster.Options{Agent: &nanoagent.Agent{Provider: script}, Takeover: time.Hour, Attempts: 1}
+	leaving := worker(t, pool, opts)
+	rt.Send(t, leaving, key, "a")
+	rt.Eventually(t, "the turn runs", func() bool { return len(script.Requests()) == 1 })
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	rt.Equal(t, errors.Is(leaving.Shutdown(ctx), context.Canceled), true)
+	_, err := leaving.Send(t.Context(), key, rt.Say("", "late"))
+	rt.Equal(t, errors.Is(err, turns.ErrClosed), true)
+	c := worker(t, pool, opts)
+	rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer"})
+}
+
+// A worker can die after a decision is in the log and before its job is gone.
+func TestRecordedDecisionIsCarriedOn(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t, providertest.Call("refund", "{}"), providertest.Fail(nanoagent.ErrUnavailable), providertest.Reply("ok"))
+	tools, runs := rt.Refund()
+	agent.Tools = tools
+	c := worker(t, pool, cluster.Options{Agent: agent})
+	rt.Send(t, c, key, "a")
+	rt.Must(t, c.Resume(t.Context(), key, nanoagent.Decision{ID: rt.Settle(t, c, key).Pending[0].ID, Approve: true}))
+	rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+	rt.Equal(t, runs.Load(), 1)
+}
+
+func TestFollowerOutlivesItsConnection(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	opts := cluster.Options{Agent: rt.Agent(t, providertest.Together(providertest.Stream("live"), providertest.Hang()))}
+	c := replica(t, pool, opts)
+	client := rt.Follow(t, c, key, "")
+	client.Await(turns.KindStatus)
+	const listeners = `pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'`
+	var pid int
+	rt.Must(t, pool.QueryRow(t.Context(), "SELECT pid FROM "+listeners).Scan(&pid))
+	execute(t, pool, fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
+	rt.Eventually(t, "it listens again", func() bool { return count(t, pool, fmt.Sprint(listeners, " AND pid <> ", pid)) == 1 })
+	rt.Send(t, worker(t, pool, opts), key, "a")
+	rt.Equal(t, client.Await(turns.KindText).Text, "live")
+}
+
+func TestScheduleFiresOnceAcrossTheFleet(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	execute(t, pool, "CREATE TABLE fired (due timestamptz)")
+	var failed atomic.Bool
+	opts := cluster.Options{Agent: rt.Agent(t), Schedules: []cluster.Schedule{{
+		Name: "tick", Next: cluster.Every(time.Second),
+		Run: func(ctx context.Context, tx pgx.Tx, due time.Time) error {
+			_, err := tx.Exec(ctx, "INSERT INTO fired VALUES ($1)", due)
+			if !failed.Swap(true) {
+				panic("once, after the insert")
+			}
+			return err
+		}}}}
+	for range 3 {
+		worker(t, pool, opts)
+	}
+	rt.Eventually(t, "four seconds in a row have fired", func() bool {
+		return failed.Load() && count(t, pool, `fired WHERE due < (SELECT min((args->>'due')::timestamptz) FROM nanoagent_cluster.river_job) + interval '4s'`) >= 4 &&
+			count(t, pool, `nanoagent_cluster.river_job WHERE attempt = 2 AND state = 'completed'`) > 0
+	})
+	rt.Equal(t, count(t, pool, "(SELECT due FROM fired GROUP BY due HAVING count(*) > 1) twice"), 0)
+}
+
+func TestStoredJobOfVersion1(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, rt.Echo)})
+	sample, err := os.ReadFile("testdata/job-v1.json")
+	rt.Must(t, err)
+	_, err = pool.Exec(t.Context(), `INSERT INTO nanoagent_cluster.river_job (kind, queue, args, metadata, max_attempts)
+		SELECT j->>'kind', j->>'queue', j->'args', j->'metadata', 9 FROM (SELECT $1::text::jsonb) sample(j)`, string(sample))
+	rt.Must(t, err)
+	rt.Settle(t, c, key)
+	rt.Equal(t, rt.History(t, c, key), []string{"t1 user a\x00b", "t1 assistant re: a\x00b", "t1 end answer"})
+}
+
+func TestBadOptions(t *testing.T) {
+	agent := &nanoagent.Agent{Provider: providertest.Hang(), Store: new(memstore.Sessions)}
+	schedule := func(next func(time.Time) time.Time) []cluster.Schedule {
+		return []cluster.Schedule{{Name: "s", Next: next, Run: func(context.Context, pgx.Tx, time.Time) error { return nil }}}
+	}
+	for want, opts := range map[string]cluster.Options{
+		"Options.Agent":  {},
+		"Store":          {Agent: rt.Agent(t)},
+		"Options.Schema": {Agent: agent, Schema: `a"; DROP`},
+		"Takeover":       {Agent: agent, Takeover: 15},
+		"fixed times":    {Agent: agent, Schedules: schedule(func(t time.Time) time.Time { return t.Add(time.Hour) })},
+		"second or more": {Agent: agent, Schedules: schedule(cluster.Every(0))},
+		"pool":           {Agent: agent, Schedules: schedule(cluster.Every(time.Hour))},
+	} {
+		if _, err := cluster.Open(t.Context(), nil, opts); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want an error about %q, got %v", want, err)
+		}
+	}
+}

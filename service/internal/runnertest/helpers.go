@@ -1,0 +1,167 @@
+// Package runnertest checks the contract of [turns.Runner], for the runner of
+// one process and for the cluster alike.
+package runnertest
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service/turns"
+)
+
+// Patience bounds every wait, generously, since the machine may be loaded.
+const Patience = time.Minute
+
+// Agent returns an agent without a store, whose model plays steps and is not retried.
+func Agent(t testing.TB, steps ...providertest.Step) *nanoagent.Agent {
+	return &nanoagent.Agent{Provider: providertest.New(t, steps...), Limits: nanoagent.Limits{Retries: -1}}
+}
+
+// Echo answers with the first part of the last message.
+func Echo(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+	return providertest.Reply("re: "+req.Messages[len(req.Messages)-1].Parts[0].Text)(ctx, req)
+}
+
+// Gate returns a step that adds nothing, and waits until open is called.
+func Gate() (step providertest.Step, open func()) {
+	opened := make(chan struct{})
+	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		select {
+		case <-opened:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		return providertest.Stream()(ctx, req)
+	}, func() { close(opened) }
+}
+
+// Say returns a turn's messages.
+func Say(id, text string) []nanoagent.Message {
+	m := nanoagent.User(text)
+	m.ID = id
+	return []nanoagent.Message{m}
+}
+
+// Send sends text as a turn whose id is text too.
+func Send(t testing.TB, r turns.Runner, key nanoagent.Key, text string) {
+	t.Helper()
+	_, err := r.Send(t.Context(), key, Say(text, text))
+	Must(t, err)
+}
+
+// Must ends the test if err is not nil.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Equal fails the test, with a diff, unless got is want.
+func Equal[T any](t testing.TB, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+// Eventually waits until ok.
+func Eventually(t testing.TB, what string, ok func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !ok(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("still waiting until %s", what)
+		}
+	}
+}
+
+// Settle waits until the session has nothing to run.
+func Settle(t testing.TB, r turns.Runner, key nanoagent.Key) (status turns.Status) {
+	t.Helper()
+	Eventually(t, "the session settles", func() bool {
+		var err error
+		status, err = r.Status(t.Context(), key)
+		Must(t, err)
+		return status.State != turns.Running
+	})
+	return status
+}
+
+// A Client follows a session as a page would.
+type Client struct {
+	Log   []turns.Event // those with a cursor
+	Draft string
+
+	t    testing.TB
+	next func() (turns.Event, error, bool)
+}
+
+// Follow returns a client that reads only when asked to.
+func Follow(t testing.TB, r turns.Runner, key nanoagent.Key, after string) *Client {
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	next, stop := iter.Pull2(r.Follow(ctx, key, after))
+	t.Cleanup(func() { cancel(); stop() })
+	return &Client{t: t, next: next}
+}
+
+// Until reads up to the first event after which ok holds.
+func (c *Client) Until(ok func(turns.Event) bool) turns.Event {
+	c.t.Helper()
+	for {
+		e, err, _ := c.next()
+		if err != nil {
+			c.t.Fatalf("following: %v, after %q with the draft %q", err, c.Lines(), c.Draft)
+		}
+		switch {
+		case e.Kind == turns.KindText:
+			c.Draft += e.Text
+		case e.Kind == turns.KindRestart:
+			c.Log, c.Draft = nil, ""
+		case e.Kind == turns.KindReset, e.Message != nil && e.Message.Role == nanoagent.RoleAssistant:
+			c.Draft = ""
+		}
+		if e.Cursor != "" {
+			c.Log = append(c.Log, e)
+		}
+		if ok(e) {
+			return e
+		}
+	}
+}
+
+// Await reads up to the next event of a kind.
+func (c *Client) Await(kind turns.Kind) turns.Event {
+	c.t.Helper()
+	return c.Until(func(e turns.Event) bool { return e.Kind == kind })
+}
+
+// Lines returns the log, an event to a line.
+func (c *Client) Lines() (lines []string) {
+	for _, e := range c.Log {
+		line := fmt.Sprint(e.TurnID, " ", e.Kind, " ", e.Reason)
+		if m := e.Message; m != nil {
+			line = fmt.Sprint(e.TurnID, " ", m.Role, " ", m.Text)
+			for _, call := range m.Calls {
+				line += call.Name + string(call.Args)
+			}
+		}
+		lines = append(lines, strings.TrimSpace(line))
+	}
+	return lines
+}
+
+// History returns the session's stored events, an event to a line.
+func History(t testing.TB, r turns.Runner, key nanoagent.Key) []string {
+	t.Helper()
+	c := Follow(t, r, key, "")
+	c.Await(turns.KindStatus)
+	return c.Lines()
+}
