@@ -8,11 +8,11 @@ import (
 
 const sourceLine = "\tresult, err := compute(ctx, request.Value) // a usual line\n"
 
-func bench(b *testing.B, f *fixture, name string, args ...any) {
+func bench(b *testing.B, f *fixture, name string, args any) {
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
-		for i := 0; b.Loop(); i++ {
-			if _, err := f.call(b.Context(), args[i%len(args)]); err != nil {
+		for b.Loop() {
+			if _, err := f.call(b.Context(), args); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -39,7 +39,8 @@ func BenchmarkFile(b *testing.B) {
 		bench(b, f, "last-page"+size, readArgs{Path: "a", Offset: n})
 		bench(b, f, "grep"+size, grepArgs{Pattern: `func \w+Handler`})
 		bench(b, f, "grep-any-case"+size, grepArgs{Pattern: "handler", IgnoreCase: true})
-		bench(b, f, "grep-no-literal"+size, grepArgs{Pattern: "TODO|FIXME"})
+		bench(b, f, "grep-either"+size, grepArgs{Pattern: "TODO|FIXME"})
+		bench(b, f, "grep-no-literal"+size, grepArgs{Pattern: `\d{4}`})
 		bench(b, f, "edit"+size, editArgs{Path: "a", Old: "left", New: "left."})
 	}
 }

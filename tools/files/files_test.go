@@ -270,6 +270,8 @@ func TestWalksAreBounded(t *testing.T) {
 func FuzzMatcher(f *testing.F) {
 	f.Add(`(foo)+\d|bar`, "bar", false)
 	f.Add(`ask(?-i:B)`, "Aſ\u212aB", true)
+	f.Add(`foo|\d`, "1", false)
+	f.Add(`foo|bar`, "BAR", true)
 	f.Add("a\uFFFD", "a\xff", false)
 	f.Fuzz(func(t *testing.T, pattern, line string, fold bool) {
 		if m, err := newMatcher(pattern, fold); err == nil {

@@ -100,13 +100,16 @@ func excerpt(line []byte, at int) string {
 	return lead + text.Valid(text.Short(string(line[:min(len(line), excerptBytes+1)]), excerptBytes))
 }
 
-// A matcher spares the regular expression, which is slow, the lines that lack
-// a piece of text that every match holds.
+// A matcher spares the regular expression, which is slow, the lines that cannot match.
 type matcher struct {
 	re      *regexp.Regexp
-	literal []byte
-	fold    bool // literal is in lower case, and stands for any
+	anyOf   []literal // every match holds one of these; nil if none are known
 	lowered []byte
+}
+
+type literal struct {
+	text []byte
+	fold bool // text is in lower case, and stands for any
 }
 
 func newMatcher(pattern string, ignoreCase bool) (*matcher, error) {
@@ -120,40 +123,66 @@ func newMatcher(pattern string, ignoreCase bool) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := new(matcher)
-	m.require(tree)
-	m.re, err = regexp.Compile(pattern)
-	return m, err
+	re, err := regexp.Compile(pattern)
+	return &matcher{re: re, anyOf: required(tree)}, err
 }
 
-// require keeps the longest literal that tree cannot match without.
-func (m *matcher) require(tree *syntax.Regexp) {
-	switch literal := string(tree.Rune); {
-	case tree.Op == syntax.OpConcat || tree.Op == syntax.OpCapture || tree.Op == syntax.OpPlus:
+func required(tree *syntax.Regexp) (anyOf []literal) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		s, fold := string(tree.Rune), tree.Flags&syntax.FoldCase != 0
+		if fold {
+			s = strings.ToLower(s)
+		}
+		if !strings.ContainsRune(s, utf8.RuneError) { // which also matches a bad byte
+			return []literal{{[]byte(s), fold}}
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
 		for _, sub := range tree.Sub {
-			m.require(sub)
+			if next := required(sub); next != nil && (anyOf == nil || len(next[0].text) > len(anyOf[0].text)) {
+				anyOf = next
+			}
 		}
-	case tree.Op == syntax.OpLiteral && len(literal) > len(m.literal) && !strings.ContainsRune(literal, utf8.RuneError):
-		if m.fold = tree.Flags&syntax.FoldCase != 0; m.fold {
-			literal = strings.ToLower(literal)
+	case syntax.OpAlternate:
+		for _, sub := range tree.Sub {
+			next := required(sub)
+			if next == nil {
+				return nil
+			}
+			anyOf = append(anyOf, next...)
 		}
-		m.literal = []byte(literal)
 	}
+	return anyOf
 }
 
 func (m *matcher) possible(line []byte) bool {
-	if m.fold {
-		m.lowered = append(m.lowered[:0], line...)
-		for i, c := range line {
-			if c >= utf8.RuneSelf {
+	m.lowered = m.lowered[:0]
+	for _, l := range m.anyOf {
+		within := line
+		if l.fold {
+			if len(m.lowered) == 0 && !m.lower(line) {
 				return true
-			} else if 'A' <= c && c <= 'Z' {
-				m.lowered[i] += 'a' - 'A'
 			}
+			within = m.lowered
 		}
-		line = m.lowered
+		if bytes.Contains(within, l.text) {
+			return true
+		}
 	}
-	return bytes.Contains(line, m.literal)
+	return m.anyOf == nil
+}
+
+// lower fills m.lowered, unless line is more than ASCII.
+func (m *matcher) lower(line []byte) bool {
+	m.lowered = append(m.lowered, line...)
+	for i, c := range line {
+		if c >= utf8.RuneSelf {
+			return false
+		} else if 'A' <= c && c <= 'Z' {
+			m.lowered[i] += 'a' - 'A'
+		}
+	}
+	return true
 }
 
 // find returns where the first match starts, or -1.
