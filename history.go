@@ -184,7 +184,7 @@ func settleArgs(call *ToolCall) {
 
 // settleName replaces a name that no tool can have, which vendors refuse even in history.
 func settleName(call *ToolCall) {
-	if !toolName.MatchString(call.Name) {
+	if !validName(call.Name) {
 		call.Fault = fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100))
 		call.Name = "invalid_tool_name"
 	}
@@ -208,7 +208,7 @@ func sendable(msgs []Message) []Message {
 		m, n := msgs[i], 1
 		for ; i+n < len(msgs) && msgs[i+n].Role == m.Role && m.Role != RoleTool; n++ {
 			if m.Role == RoleAssistant { // signed parts must stay as they were made
-				out, m = append(out, m, User(carryOn)), msgs[i+n]
+				out, m = append(out, m, User("(No reply.)")), msgs[i+n]
 				continue
 			}
 			if n == 1 {
@@ -219,12 +219,10 @@ func sendable(msgs []Message) []Message {
 		out, i = append(out, m), i+n
 	}
 	if out[len(out)-1].Role == RoleAssistant {
-		out = append(out, User(carryOn))
+		out = append(out, User("(Continue.)"))
 	}
 	return out
 }
-
-const carryOn = "(Continue.)"
 
 // withoutFiles returns msgs with a note in place of each file in msgs[from:to], or nil if there is none.
 func withoutFiles(msgs []Message, from, to int, why string) (out []Message) {

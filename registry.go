@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,8 +18,16 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// toolName is what all vendors accept.
-var toolName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+// validName reports whether all vendors accept name for a tool.
+func validName(name string) bool {
+	for i, c := range name {
+		letter := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || c == '_'
+		if !letter && (i == 0 || c != '-' && (c < '0' || c > '9')) {
+			return false
+		}
+	}
+	return name != "" && len(name) <= 64
+}
 
 // A Registry is a set of tools. It is safe for concurrent use, and a change
 // reaches running agents at their next model call. The zero value is empty,
@@ -86,7 +93,7 @@ func newEntry(tool Tool) (*entry, error) {
 		return nil, errors.New("a tool is nil")
 	}
 	e := &entry{tool: tool, spec: tool.Spec()}
-	if !toolName.MatchString(e.spec.Name) {
+	if !validName(e.spec.Name) {
 		return nil, fmt.Errorf("tool %q: a name is 1 to 64 of A-Z, a-z, 0-9, _ and -, led by a letter or _", e.spec.Name)
 	}
 	// A wrapper that embeds a FuncTool may give a schema of its own.

@@ -114,10 +114,11 @@ func (s *Session) Status(ctx context.Context) (Status, error) {
 }
 
 // Stop closes the open turn, if there is one, without running anything more.
-// It waits for a running turn: cancel that first.
+// The model is told not to take it up again. Stop waits for a running turn:
+// cancel that first.
 func (s *Session) Stop(ctx context.Context) error {
 	return s.hold(ctx, newRun(s.agent, nil), func(_ context.Context, r *run) error {
-		r.stop("the turn was stopped")
+		r.stop(endStopped, "the turn was stopped")
 		return nil
 	})
 }
@@ -141,7 +142,7 @@ func (s *Session) Append(ctx context.Context, msgs []Message) error {
 // stays, and what the model still saw of it is first consolidated into [Memory].
 func (s *Session) Reset(ctx context.Context) error {
 	return s.hold(ctx, newRun(s.agent, nil), func(ctx context.Context, r *run) error {
-		r.stop("the conversation was reset")
+		r.stop(endStopped, "the conversation was reset")
 		if len(r.Context) == 0 {
 			return nil
 		}
@@ -171,7 +172,7 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 		if err != nil {
 			return nil, err
 		}
-		r.stop("the user sent a new message instead, which declines it")
+		r.stop(endSuperseded, "the user sent a new message instead, which declines it")
 		rec := Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()}
 		r.brief(ctx, &rec, memory)
 		r.record(rec)
@@ -230,10 +231,10 @@ func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*
 	return res, endError(end)
 }
 
-func (r *run) stop(why string) {
+func (r *run) stop(end, why string) {
 	if r.open {
 		r.closeCalls(why)
-		r.record(Record{Kind: RecordStatus, End: endStopped})
+		r.record(Record{Kind: RecordStatus, End: end})
 	}
 }
 

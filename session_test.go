@@ -201,7 +201,8 @@ func TestStopAppendDelete(t *testing.T) {
 	is(t, err, nanoagent.ErrStopped)
 	is(t, s.Append(t.Context(), note), nil)
 	must(s.Run(t.Context(), ask("b")))
-	model.Expect("user: a", "assistant: Reminder", "user: b")
+	model.Expect("user: a", "assistant: (I was stopped here, and will not go on with this unless asked.)",
+		"user: (No reply.)", "assistant: Reminder", "user: b")
 
 	is(t, a.Session(nanoagent.Key{Owner: "bob"}).Append(t.Context(), note), nil)
 	is(t, nanoagent.DeleteSessions(t.Context(), a.Store, "ann"), nil)

@@ -10,9 +10,10 @@ import (
 )
 
 const (
-	endAnswer   = "answer"
-	endStopped  = "stopped"
-	endRejected = "rejected" // the vendor would not take the turn's input
+	endAnswer     = "answer"
+	endStopped    = "stopped"
+	endSuperseded = "superseded" // by a new message
+	endRejected   = "rejected"   // the vendor would not take the turn's input
 
 	turnHashBytes  = 8
 	maxRecentTurns = 1000
@@ -148,8 +149,11 @@ func (s *state) apply(rec *Record) {
 	if rec.End != "" {
 		s.open = false
 	}
-	if rec.End == endRejected { // or it would fail every later turn too
+	switch rec.End {
+	case endRejected: // or it would fail every later turn too
 		s.Context = slices.Clip(s.Context[:s.TurnStart])
+	case endStopped: // or the model would take the request up again with the next one
+		s.Context = append(s.Context, Assistant("(I was stopped here, and will not go on with this unless asked.)"))
 	}
 }
 
