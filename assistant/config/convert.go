@@ -35,9 +35,16 @@ func Convert(path string, owners []string) (*Conversion, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := slices.DeleteFunc(f.settings, func(s setting) bool { return s.key() == keyWorkspace })
+	otherEngine := !searchEngine(f.byKey[keySearch+"provider"].text())
+	settings := slices.DeleteFunc(f.settings, func(s setting) bool {
+		if otherEngine && strings.HasPrefix(s.key(), keySearch) && s.field.is("trusted") { // or Brave would get its key
+			f.unsupported = append(f.unsupported, s.origin.Key)
+			return true
+		}
+		return s.key() == keyWorkspace
+	})
 	for channel, ids := range accounts {
-		settings = append(settings, setting{path: []string{"channels", channel, "owners"}, value: mustJSON(ids)})
+		settings = append(settings, setting{path: []string{"channels", channel, "owners"}, value: mustJSON(slices.Compact(slices.Sorted(slices.Values(ids))))})
 	}
 	return f.convert(settings)
 }

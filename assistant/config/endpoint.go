@@ -196,7 +196,7 @@ func (w *Web) HTTPClient() *http.Client { return proxyClient(w.Proxy) }
 func (p *Platform) HTTPClient() *http.Client { return proxyClient(p.Proxy) }
 
 func proxyClient(address string) *http.Client {
-	u, err := url.Parse(strings.TrimSpace(address))
+	u, err := url.Parse(address)
 	if err != nil || address == "" {
 		return nil
 	}

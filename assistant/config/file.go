@@ -184,7 +184,7 @@ func (f *file) leaf(path []string, at Error) error {
 		return err
 	}
 	f.count(path)
-	if raw = raw.Clone(); raw.Compact() != nil || string(raw) == "null" || string(raw) == `""` || string(raw) == "{}" {
+	if raw = raw.Clone(); raw.Compact() != nil || string(raw) == "null" || string(raw) == "{}" || raw.Kind() == '"' && (setting{value: json.RawMessage(raw)}).text() == "" {
 		return nil
 	}
 	s := setting{path: path, field: f.schema.at(path), origin: at}

@@ -237,6 +237,7 @@ func (c *Config) decode() error {
 			s.expand(c.getenv, c.harmlessVariables(s))
 		}
 		if s.unset == nil && s.value[0] == '"' {
+			s.value = mustJSON(s.text())
 			if err := s.field.checkText(s.text()); err != nil {
 				errs = append(errs, s.errorf("%w", err))
 			}
@@ -256,6 +257,7 @@ func (c *Config) decode() error {
 	if _, err := time.LoadLocation(c.Agent.Timezone); err != nil {
 		return c.Errorf("agent.timezone", "must be a time zone such as Asia/Shanghai")
 	}
+	c.warnOfWeb()
 	if c.API.Port > 65535 {
 		return c.Errorf("api.port", "must be at most 65535")
 	}
@@ -263,6 +265,19 @@ func (c *Config) decode() error {
 		return err
 	}
 	return c.checkWorkspace()
+}
+
+func (c *Config) warnOfWeb() {
+	if !searchEngine(c.Tools.Web.Search.Provider) {
+		c.warn("%v", c.Errorf(keySearch+"provider", "not supported; web_search has brave, tavily and searxng"))
+	}
+	if proxy := c.Tools.Web.Proxy; proxy != "" && !strings.HasPrefix(proxy, "socks5") {
+		c.warn("%v", c.Errorf("tools.web.proxy", "only web_search uses it; web_fetch takes a socks5:// proxy, and otherwise connects directly"))
+	}
+}
+
+func searchEngine(name string) bool {
+	return slices.Contains([]string{"", "brave", "tavily", "searxng"}, strings.ToLower(name))
 }
 
 // Location returns the time zone of the user's clock.

@@ -36,7 +36,8 @@ func TestGuideAsPeopleSaveIt(t *testing.T) {
 	little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	camel := strings.NewReplacer("base_url", "apiBase", "api_key", "apiKey", "max_tokens", "maxTokens", "max_iterations", "maxToolIterations").Replace(guide)
-	for name, src := range map[string]string{"plain": guide, "bom": "\ufeff" + crlf, "utf16le": little, "utf16be": big, "mixed": camel} {
+	pasted := strings.NewReplacer(`: "`, `: " `, `",`, `\n",`).Replace(guide)
+	for name, src := range map[string]string{"plain": guide, "bom": "\ufeff" + crlf, "utf16le": little, "utf16be": big, "mixed": camel, "pasted": pasted} {
 		for _, dir := range []string{"home", "here"} {
 			t.Run(name+"/"+dir, func(t *testing.T) {
 				opts := setup(t, files{dir + "/config.json": src}, nil)

@@ -107,7 +107,7 @@ func (f *field) checkText(s string) error {
 		return fmt.Errorf("must be one of %s", strings.Join(f.oneOf, ", "))
 	}
 	if f.is("url") {
-		if u, err := url.Parse(strings.TrimSpace(s)); err != nil || u.Scheme == "" || u.Host == "" {
+		if u, err := url.Parse(s); err != nil || u.Scheme == "" || u.Host == "" {
 			return errors.New("must be an address such as https://example.com")
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 const (
 	keyWorkspace    = "agent.workspace"
+	keySearch       = "tools.web.search."
 	defaultProvider = "default"
 )
 
@@ -35,7 +36,7 @@ func (s setting) key() string { return strings.Join(s.path, ".") }
 
 func (s setting) text() (text string) {
 	_ = json.Unmarshal(s.value, &text) // empty for any other type
-	return text
+	return strings.TrimSpace(text)     // as pasted
 }
 
 func (s setting) errorf(format string, args ...any) error {

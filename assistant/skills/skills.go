@@ -111,7 +111,9 @@ var (
 )
 
 func parse(src string) (Skill, error) {
-	src = strings.TrimSpace(src)
+	if src = strings.TrimSpace(src); src == "" {
+		return Skill{}, errors.New("the file is empty")
+	}
 	var front frontMatter
 	if first, _, _ := strings.Cut(src, "\n"); fence.MatchString(first) {
 		parts := fence.Split(src, 3)

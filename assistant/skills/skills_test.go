@@ -40,14 +40,14 @@ func TestABadSkillCostsOnlyItself(t *testing.T) {
 	}
 	for file, src := range map[string]string{
 		path("good"): "\ufeff---\r\ndescription: Fine.\r\n---\r\nText\r\n", outside: "secret",
-		path("unclosed"): "---\nname: x", path("yaml"): "---\nname: [\n---", path("huge"): strings.Repeat("x", maxFileBytes+1),
+		path("blank"): "\n", path("unclosed"): "---\nname: x", path("yaml"): "---\nname: [\n---", path("huge"): strings.Repeat("x", maxFileBytes+1),
 	} {
 		if err := os.WriteFile(file, []byte(src), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
 	path("empty")
-	bad := 3
+	bad := 4
 	for _, err := range []error{os.Symlink(outside, path("link")), exec.Command("mkfifo", path("pipe")).Run()} {
 		if err == nil {
 			bad++

@@ -1,0 +1,189 @@
+// Package assistant assembles a personal assistant from a [config.Config]: a model,
+// storage, prompt files, skills, tools and chat channels. The nanoagent command is
+// a thin shell around it.
+//
+// Each Owner has a workspace, a memory and tools of their own. Owner "" is the
+// person who runs the assistant.
+//
+// The parts work alone too: see [Prompt], [Tools] and [OpenStorage], and the
+// packages config, skills, gateway, cron and channel/....
+package assistant
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/assistant/config"
+	"github.com/nanoagent/nanoagent/assistant/cron"
+	"github.com/nanoagent/nanoagent/assistant/gateway"
+	"github.com/nanoagent/nanoagent/provider"
+	"github.com/nanoagent/nanoagent/tools/mcp"
+)
+
+// Options are what a Go host adds to the settings. The zero value is ready to use.
+type Options struct {
+	Provider   nanoagent.LLMProvider // nil means the settings' model
+	Tools      []nanoagent.Tool      // for every owner, beside the default ones
+	Middleware []nanoagent.Middleware
+	Logger     *slog.Logger // nil logs nothing
+}
+
+// An Assistant makes the agent of each owner and chat. It is safe for concurrent use.
+type Assistant struct {
+	cfg     *config.Config
+	log     *slog.Logger
+	storage *Storage
+	base    nanoagent.Agent // with the tools that all owners share
+	own     *nanoagent.Registry
+
+	servers    mcp.Config
+	connecting sync.Once
+	mcp        *mcp.Client
+}
+
+// New checks what a turn will need and opens the storage. It calls no model and
+// starts no MCP server. Call [Assistant.Close].
+func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, err error) {
+	a := &Assistant{cfg: cfg, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
+	a.base = nanoagent.Agent{
+		Provider: opts.Provider, Tools: new(nanoagent.Registry), Middleware: opts.Middleware, Logger: opts.Logger,
+		Limits: nanoagent.Limits{Iterations: cfg.Agent.MaxIterations, MemoryWindow: cfg.Agent.MemoryWindow},
+	}
+	if opts.Provider == nil {
+		if err := a.useModels(); err != nil {
+			return nil, err
+		}
+	}
+	if a.servers, err = mcpConfig(cfg); err != nil {
+		return nil, err
+	}
+	if a.storage, err = OpenStorage(ctx, cfg, a.log); err != nil {
+		return nil, err
+	}
+	a.base.Store, a.base.Memory = a.storage.Sessions, a.storage.Memory
+	err = a.base.Tools.Register(opts.Tools...)
+	if err == nil && cfg.DatabaseURL != "" { // the file tools cannot reach memory there
+		err = a.base.Tools.Register(nanoagent.MemoryTools(a.storage.Memory)...)
+	}
+	if err == nil {
+		a.own, err = a.registry("")
+	}
+	if err != nil {
+		a.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Assistant) useModels() error {
+	models, err := a.cfg.Models()
+	if err != nil {
+		return err
+	}
+	chain := make([]nanoagent.LLMProvider, len(models))
+	for i, m := range models {
+		if chain[i], err = m.Provider(); err != nil {
+			return err
+		}
+	}
+	a.base.Provider, a.base.Settings, a.base.Limits.ContextTokens = chain[0], models[0].Settings, models[0].ContextTokens
+	if len(chain) > 1 {
+		a.base.Provider = &provider.Fallback{Providers: chain}
+	}
+	return nil
+}
+
+// Close ends the MCP servers and the connections to the database.
+func (a *Assistant) Close() {
+	a.connecting.Do(func() {})
+	if a.mcp != nil {
+		_ = a.mcp.Close() // always nil
+	}
+	a.storage.Close()
+}
+
+// Storage returns the sessions, memory and jobs.
+func (a *Assistant) Storage() *Storage { return a.storage }
+
+// registry returns a new registry of an owner's tools. Only Owner ""'s are kept,
+// since there is no bound on how many others there are.
+func (a *Assistant) registry(owner string) (*nanoagent.Registry, error) {
+	if owner == "" && a.own != nil {
+		return a.own.Clone(), os.MkdirAll(a.cfg.Agent.Workspace, 0o700)
+	}
+	tools, err := Tools(a.cfg, owner)
+	if err != nil {
+		return nil, err
+	}
+	registry := a.base.Tools.Clone()
+	return registry, registry.Register(tools...)
+}
+
+// Agent returns a new agent for an owner, with the prompt files as they are now.
+// Use it for sessions of that owner only. It lacks the tools that need a chat.
+func (a *Assistant) Agent(ctx context.Context, owner string) (*nanoagent.Agent, error) {
+	return a.agent(ctx, owner, "")
+}
+
+func (a *Assistant) agent(ctx context.Context, owner, instructions string) (_ *nanoagent.Agent, err error) {
+	agent := a.base
+	if agent.Tools, err = a.registry(owner); err != nil {
+		return nil, err
+	}
+	for _, tool := range a.mcpTools(ctx, owner) {
+		if err := agent.Tools.Register(tool); err != nil {
+			a.log.Warn("an MCP tool is left out", "error", err)
+		}
+	}
+	agent.Instructions, agent.Facts = a.instructions(owner, instructions), a.facts
+	return &agent, nil
+}
+
+// ChatAgent is [Assistant.Agent] with message, spawn and cron, for [gateway.Options].
+func (a *Assistant) ChatAgent(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error) {
+	if err := a.storage.adopt(ctx, chat); err != nil {
+		a.log.Warn("an earlier conversation of this chat was not taken over", "chat", chat.String(), "error", err)
+	}
+	if agent, err = a.agent(ctx, chat.Owner, chatInstructions); err != nil {
+		return nil, "", err
+	}
+	agent.Facts = func(ctx context.Context) string { return a.facts(ctx) + "\nChat: " + chat.String() }
+	err = agent.Tools.Register(gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone))
+	return agent, Workspace(a.cfg, chat.Owner), err
+}
+
+// facts is what varies between turns, and so stays out of the instructions.
+func (a *Assistant) facts(context.Context) string {
+	now := time.Now().In(a.cfg.Location())
+	return fmt.Sprintf("Time: %s (%s)", now.Format("Mon 2006-01-02 15:04 -07:00"), cmp.Or(a.cfg.Agent.Timezone, now.Format("MST")))
+}
+
+// GatewayOptions returns the options for a gateway that serves routes, with the
+// scheduler and the heartbeat. See [Routes] for those of the settings.
+func (a *Assistant) GatewayOptions(routes ...gateway.Route) gateway.Options {
+	opts := gateway.Options{
+		Dir: filepath.Join(a.cfg.StateDir(), "gateway"), Agent: a.ChatAgent, Routes: routes,
+		Transcribe: a.transcribe, Cron: a.storage.Cron, Logger: a.log,
+	}
+	if beat := a.cfg.Gateway.Heartbeat; beat.Enabled {
+		opts.Heartbeat = time.Duration(beat.Seconds) * time.Second
+	}
+	return opts
+}
+
+// Ask runs one turn in the owner's session "cli:direct": see [gateway.Gateway.Ask].
+func (a *Assistant) Ask(ctx context.Context, text string, opts gateway.AskOptions) (string, error) {
+	g, err := gateway.New(a.GatewayOptions())
+	if err != nil {
+		return "", err
+	}
+	return g.Ask(ctx, gateway.Direct(), text, opts)
+}
