@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -69,6 +70,26 @@ func BenchmarkTurn(b *testing.B) {
 			}
 			b.ReportMetric(float64(inside)/float64(b.N), "ns/turn")
 		})
+	}
+}
+
+func BenchmarkIdleSessions(b *testing.B) {
+	const sessions = 2000
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // the second empties the pools
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	agent := &nanoagent.Agent{Provider: providertest.Reply("Fine."), Store: must(filestore.OpenSessions(b.TempDir()))}
+	turn(b.Context(), agent.Store)
+	for b.Loop() {
+		before := heap()
+		for i := range sessions {
+			must(agent.Session(nanoagent.Key{ID: fmt.Sprint(i)}).Run(b.Context(), []nanoagent.Message{nanoagent.User("Hi")}))
+		}
+		b.ReportMetric((heap()-before)/sessions, "B/idle-session")
 	}
 }
 

@@ -93,9 +93,10 @@ func crashModel(f *fuse) nanoagent.ChatFunc {
 		check(providertest.CheckHistory(req.Messages))
 		turn, step := "", 0
 		for _, m := range req.Messages {
-			if m.Role == nanoagent.RoleUser {
+			switch m.Role {
+			case nanoagent.RoleUser:
 				turn, step = m.ID, 0
-			} else if m.Role == nanoagent.RoleAssistant {
+			case nanoagent.RoleAssistant:
 				step++
 			}
 		}

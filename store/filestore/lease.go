@@ -106,6 +106,9 @@ func (l *lease) create(records []byte) error {
 			break
 		}
 	}
+	if err != nil {
+		prune(l.hold.root, filepath.Dir(l.name))
+	}
 	return err
 }
 

@@ -49,6 +49,7 @@ func OpenSessions(dir string) (*Sessions, error) {
 // sweep removes what dead holders left. It may fail, as in a read-only folder, without harm.
 func sweep(root *os.Root) {
 	names, _ := entries(root, lockDir)
+	crashed := false
 	for _, name := range names {
 		name = filepath.Join(lockDir, name)
 		lock := name
@@ -59,8 +60,21 @@ func sweep(root *os.Root) {
 			if name != lock {
 				_ = root.Remove(name)
 			}
-			_ = unlock()
+			_, crashed = unlock(), true
 		}
+	}
+	if crashed {
+		dirs, _ := entries(root, ".")
+		for _, dir := range slices.DeleteFunc(dirs, foreign) {
+			prune(root, dir)
+		}
+	}
+}
+
+// prune removes an owner's folder if it is empty, so that their name does not outlast their sessions.
+func prune(root *os.Root, dir string) {
+	if info, err := root.Lstat(dir); err == nil && info.IsDir() {
+		_ = fsutil.Remove(root, dir)
 	}
 }
 
@@ -216,9 +230,7 @@ func (s *Sessions) Delete(ctx context.Context, key nanoagent.Key) error {
 		if err := h.remove(name); err != nil {
 			return err
 		}
-		if info, err := h.root.Lstat(filepath.Dir(name)); err == nil && info.IsDir() {
-			_ = fsutil.Remove(h.root, filepath.Dir(name)) // which fails while it has other sessions
-		}
+		prune(h.root, filepath.Dir(name))
 		return nil
 	})
 }

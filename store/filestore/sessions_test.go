@@ -254,11 +254,25 @@ func TestDeleteLeavesNoTrace(t *testing.T) {
 	for _, name := range []string{"a.lock", "a.lock.wait", "b.tmp"} { // as a crash leaves them
 		writeFile(filepath.Join(dir, ".locks", name), "secret")
 	}
+	check(os.Mkdir(filepath.Join(dir, "ada"), 0o700))
 	held := must(must(filestore.OpenSessions(dir)).Hold(t.Context(), key))
 	must(filestore.OpenSessions(dir))
 	equal(t, 2, len(tree(dir)))
 	check(held.Release())
 	equal(t, []string{".locks"}, tree(dir))
+}
+
+func TestWhatIsAcknowledgedCanBeRead(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat(`{"a":`, depth) + "1" + strings.Repeat("}", depth) }
+	for _, args := range []string{"{\n  \"a\": 1\r\n}", "{\"a\":\"\xff\",\"a\":\"\\ud800\"}", "{broken", nested(9990), nested(9995), nested(9999)} {
+		store, _, _ := filled(t, 1)
+		rec, want := numbered(2, 2)[0], 1
+		rec.Messages = []nanoagent.Message{nanoagent.Assistant("\xff", nanoagent.ToolCall{Args: []byte(args)})}
+		if add(t, store, key, rec) == nil {
+			want++
+		}
+		equal(t, want, len(must(store.Tail(t.Context(), key))))
+	}
 }
 
 func TestAClearedFolderIsMadeAgain(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 // fullDiskChild has the kernel cut each kind of write short, and then makes room.
 func fullDiskChild(ctx context.Context, dir string, _ []string) {
 	store, memory := must(filestore.OpenSessions(dir)), must(filestore.OpenMemory(dir))
-	lease, fresh := must(store.Hold(ctx, key)), must(store.Hold(ctx, nanoagent.Key{Owner: key.Owner, ID: "fresh"}))
+	lease, fresh := must(store.Hold(ctx, key)), must(store.Hold(ctx, nanoagent.Key{Owner: "fresh"}))
 	var limit syscall.Rlimit
 	check(syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
 	check(syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1000, Max: limit.Max}))
@@ -78,7 +78,8 @@ func TestIdleSessionsHoldNoDescriptor(t *testing.T) {
 		check(errors.Join(memory.EditFacts(t.Context(), owner, adding("x")), memory.AddHistory(t.Context(), owner, entry(1, "x"))))
 		must(memory.SearchHistory(t.Context(), owner, "", 1))
 		must(store.Owners(t.Context()))
-		for range store.Records(t.Context(), key, 0) {
+		for _, err := range store.Records(t.Context(), key, 0) {
+			check(err)
 			break
 		}
 	}

@@ -122,7 +122,8 @@ const releaseSQL = `
 // keep renews the lease, which dates from since, until it is released or lost.
 func (l *lease) keep(since time.Time) {
 	term := l.store.lease
-	for held := true; sleep(l.alive, time.Until(since.Add(term/3))); {
+	for sleep(l.alive, time.Until(since.Add(term/3))) {
+		var held bool
 		if since, held = l.renew(since.Add(term * 9 / 10)); !held && l.alive.Err() == nil {
 			l.lose()
 		}

@@ -105,7 +105,7 @@ func TestLosingTheLeaseCancelsTools(t *testing.T) {
 			var causes []error
 			agent := &nanoagent.Agent{
 				Provider: providertest.New(t, providertest.Call("work", "{}"), providertest.Reply("I cannot tell.")),
-				Store:    must(Open(t.Context(), n.connect(t, url), Options{Lease: 2 * time.Second})),
+				Store:    must(Open(t.Context(), n.connect(t, url), Options{Lease: 3 * time.Second})),
 				Tools: nanoagent.NewRegistry(nanoagent.NewTool("work", "Works.", func(ctx context.Context, _ struct{}) (string, error) {
 					lose(n, healthy)
 					<-ctx.Done()
@@ -154,7 +154,7 @@ func TestAppendSurvivesLostAnswersAndRestarts(t *testing.T) {
 func TestAnAppendInDoubtIsNotCalledAConflict(t *testing.T) {
 	t.Parallel()
 	n := &network{}
-	l := hold(t, must(Open(t.Context(), n.connect(t, pgtest.URL(t)), Options{Lease: 2 * time.Second})))
+	l := hold(t, must(Open(t.Context(), n.connect(t, pgtest.URL(t)), Options{Lease: 3 * time.Second})))
 	n.afterLoss = func() { n.down.Store(true) }
 	n.loseAnswers.Store(1)
 	err := l.Append(t.Context(), note(1, "stored after all"))
@@ -168,16 +168,24 @@ func TestAWaitingReplicaGoesBeforeANewcomer(t *testing.T) {
 	busy, other := open(t, pool), open(t, pool)
 	first := hold(t, busy)
 	check(first.Append(t.Context(), note(1, "first")))
+	waiting := func() bool { return value[bool](t, pool, `SELECT waiter IS NOT NULL FROM nanoagent_sessions`) }
+	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
-	wg.Go(func() {
-		l := must(other.Hold(t.Context(), key))
-		check(errors.Join(l.Append(t.Context(), note(2, "waiter")), l.Release()))
-	})
-	defer wg.Wait()
-	eventually(t, "the other waits", func() bool { return value[bool](t, pool, `SELECT waiter IS NOT NULL FROM nanoagent_sessions`) })
+	wg.Go(func() { _, _ = other.Hold(ctx, key) })
+	eventually(t, "the other has a place in line", waiting)
+	cancel()
+	wg.Wait()
+
+	must(pool.Exec(t.Context(), `UPDATE nanoagent_sessions SET waiter = 'other', waiter_expires = 'infinity'`))
 	check(first.Release())
-	next := hold(t, busy)
-	check(errors.Join(next.Append(t.Context(), note(3, "newcomer")), next.Release()))
+	ctx, cancel = context.WithTimeout(t.Context(), 200*time.Millisecond)
+	defer cancel()
+	if _, err := busy.Hold(ctx, key); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("Hold ahead of a waiter = %v", err)
+	}
+	must(pool.Exec(t.Context(), `UPDATE nanoagent_sessions SET waiter_expires = now()`)) // as if it had died
+	check(hold(t, busy).Append(t.Context(), note(2, "newcomer")))
+	equal(t, false, waiting())
 }
 
 func TestTenConnectionsServeAThousandTurnsAtOnce(t *testing.T) {

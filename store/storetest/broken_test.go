@@ -72,7 +72,10 @@ func (b *brokenSessions) Tail(ctx context.Context, key nanoagent.Key) (tail []na
 	if b.fault != "ignores checkpoints" {
 		return b.Sessions.Tail(ctx, b.key(key))
 	}
-	for rec := range b.Records(ctx, key, 0) {
+	for rec, err := range b.Records(ctx, key, 0) {
+		if err != nil {
+			return nil, err
+		}
 		tail = append(tail, rec)
 	}
 	return tail, nil

@@ -175,7 +175,8 @@ func (t sessionTest) after() {
 		equal(t.test, fmt.Sprint("Records after ", after), all[min(max(after, 0), n):], t.records(someKey(), after))
 	}
 	for range 20 { // a loop that ends early must free what it used, and its body may use the store
-		for range t.store.Records(t.ctx, someKey(), n-2) {
+		for _, err := range t.store.Records(t.ctx, someKey(), n-2) {
+			t.must("Records", err)
 			t.expectOwners(someKey().Owner)
 			break
 		}

@@ -7,6 +7,7 @@ package storetest
 
 import (
 	"context"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +62,9 @@ func (t test) must(what string, err error) {
 
 func equal[T any](t test, what string, want, got T) {
 	t.Helper()
+	if reflect.DeepEqual(want, got) { // much the quicker on long logs
+		return
+	}
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}

@@ -7,10 +7,13 @@ import (
 	"iter"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 )
+
+const maxDepth = 10_000 // of the JSON decoder
 
 // Encode returns each record as one line of JSON, without its newline. The error
 // is [nanoagent.ErrConflict] unless their numbers go on from last.
@@ -24,6 +27,10 @@ func Encode(last int64, records []nanoagent.Record) ([][]byte, error) {
 		var err error
 		if lines[i], err = jsonx.Marshal(rec); err != nil {
 			return nil, fmt.Errorf("encoding record %d: %w", rec.Seq, err)
+		}
+		// The encoder counts a call's nesting from its arguments, and the decoder from the record.
+		if len(lines[i]) > maxDepth && !jsontext.Value(lines[i]).IsValid(jsonx.Lenient) {
+			return nil, fmt.Errorf("record %d is nested over %d deep, and could not be read again", rec.Seq, maxDepth)
 		}
 		last++
 	}
