@@ -63,6 +63,8 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"error in a choice", js("{'choices':[{'error':{'message':'slow down','code':429},'finish_reason':'error'}]}"), "slow down", nanoagent.ErrRateLimit},
 		{"error as a string, in an array", js("[{'error':'oops'}]"), "oops", nanoagent.ErrUnavailable},
 		{"flat error", js("{'object':'error','message':'no good','type':'BadRequestError'}"), "no good", nanoagent.ErrBadRequest},
+		{"flat error in a stream", sse(delta("'content':'a'"), "{'code':500,'message':'oops'}", done), "oops", nanoagent.ErrUnavailable},
+		{"error array in a stream", sse(delta("'content':'a'"), "[{'error':{'message':'oops'}}]", done), "oops", nanoagent.ErrUnavailable},
 		{"base_resp", js("{'choices':null,'base_resp':{'status_code':1008,'status_msg':'insufficient balance'}}"), "balance", nanoagent.ErrQuota},
 		{"error event", sse(delta("'content':'a'")) + "event: error\ndata: upstream died\n\n", "upstream died", nanoagent.ErrUnavailable},
 		{"an empty error is none", js("{'error':{'message':'','code':0},'choices':[{'error':null,'message':{'content':'a'}}]}"), "a stop", nil},

@@ -211,7 +211,7 @@ func TestCacheNeverServesStaleBytes(t *testing.T) {
 			edit(req)
 			fresh := *req
 			fresh.Cache = nil
-			if got, want := sent(t, s, p, req), sent(t, s, p, &fresh); got != want {
+			if got, want := sent(t, s, p, req), sent(t, s, s.provider(t, "custom/m", provider.Options{Protocol: protocol}), &fresh); got != want {
 				t.Fatalf("%s after edit %d:\n got %.500s\nwant %.500s", protocol, i, got, want)
 			}
 		}

@@ -35,7 +35,7 @@ func slowVendor(t *testing.T, gap time.Duration, end bool, pieces ...string) nan
 			return nil, err
 		}
 		rest := pieces
-		return &http.Response{StatusCode: 200, Body: io.NopCloser(readFunc(func(p []byte) (int, error) {
+		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(readFunc(func(p []byte) (int, error) {
 			if len(rest) == 0 && end {
 				return 0, io.EOF
 			} else if len(rest) == 0 {

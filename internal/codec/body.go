@@ -14,11 +14,16 @@ import (
 // beside a deep copy of what it was made from. A piece is replaced, never
 // changed, so a request that is still being written is not disturbed.
 type encoded struct {
-	mu           sync.Mutex
+	mu    sync.Mutex
+	head  *head
+	turns []turn
+}
+
+// A head is the start of a body. It never changes, so the runs of one agent share it.
+type head struct {
 	instructions string
-	tools        []nanoagent.ToolSpec
-	head         []byte
-	turns        []turn
+	specs        []nanoagent.ToolSpec
+	tools, json  []byte
 }
 
 type turn struct {
@@ -45,13 +50,13 @@ func (p *Provider) prefix(req *nanoagent.Request) ([][]byte, error) {
 	e := p.kept(req.Cache)
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.head == nil || e.instructions != req.Instructions || !slices.EqualFunc(e.tools, req.Tools, sameTool) {
-		if err := e.setHead(p.format, req); err != nil {
-			return nil, err
-		}
+	h, err := p.headFor(req, e.head)
+	if err != nil {
+		return nil, err
 	}
-	pieces := append(make([][]byte, 0, len(req.Messages)+2), e.head)
-	first := e.head[len(e.head)-1] == '['
+	e.head = h
+	pieces := append(make([][]byte, 0, len(req.Messages)+2), h.json)
+	first := h.json[len(h.json)-1] == '['
 	for i, rest := 0, sendable(req.Messages); len(rest) > 0; i++ {
 		msgs := rest[:turnLength(rest)]
 		rest = rest[len(msgs):]
@@ -88,30 +93,43 @@ func (p *Provider) kept(cache *sync.Map) *encoded {
 	return e.(*encoded)
 }
 
-func (e *encoded) setHead(f Format, req *nanoagent.Request) (err error) {
-	specs := slices.Clone(req.Tools)
-	tools := exact(func(dst []byte) []byte {
-		for i, tool := range req.Tools {
-			schema, ok := jsonx.Object(tool.Schema)
-			if !ok {
+// headFor returns the run's head if it still fits, or else the provider's latest, or else a new one.
+func (p *Provider) headFor(req *nanoagent.Request, kept *head) (*head, error) {
+	var alike *head // it has the same tools
+	for _, old := range [...]*head{kept, p.latest.Load()} {
+		if old != nil && slices.EqualFunc(old.specs, req.Tools, sameTool) {
+			if alike = old; old.instructions == req.Instructions {
+				return old, nil
+			}
+		}
+	}
+	h := &head{instructions: req.Instructions}
+	if alike != nil {
+		h.specs, h.tools = alike.specs, alike.tools
+	} else if err := h.setTools(p.format, req.Tools); err != nil {
+		return nil, err
+	}
+	h.json = exact(func(dst []byte) []byte { return p.format.Head(dst, h.instructions, h.tools) })
+	p.latest.Store(h)
+	return h, nil
+}
+
+func (h *head) setTools(f Format, tools []nanoagent.ToolSpec) (err error) {
+	h.specs = make([]nanoagent.ToolSpec, len(tools))
+	h.tools = bytes.TrimPrefix(exact(func(dst []byte) []byte {
+		for i, tool := range tools {
+			h.specs[i] = nanoagent.ToolSpec{Name: tool.Name, Description: tool.Description, Schema: bytes.Clone(tool.Schema)}
+			var ok bool
+			if tool.Schema, ok = jsonx.Object(tool.Schema); !ok {
 				err = fmt.Errorf("the schema of the tool %q is not a JSON object", tool.Name)
-			}
-			if specs[i].Schema = schema; !bytes.Equal(schema, tool.Schema) {
-				specs[i].Schema = bytes.Clone(tool.Schema)
-			}
-			if tool.Schema = schema; string(schema) == "{}" {
+			} else if string(tool.Schema) == "{}" {
 				tool.Schema = []byte(`{"type":"object","properties":{}}`)
 			}
 			dst = f.Tool(append(dst, ','), tool)
 		}
 		return dst
-	})
-	if err != nil {
-		return err
-	}
-	e.instructions, e.tools = req.Instructions, specs
-	e.head = exact(func(dst []byte) []byte { return f.Head(dst, req.Instructions, bytes.TrimPrefix(tools, []byte(","))) })
-	return nil
+	}), []byte(","))
+	return err
 }
 
 // sendable leaves out the model's blank messages, so that the turns on either side become one.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/transport"
@@ -36,6 +37,7 @@ type Provider struct {
 	format Format
 	model  string // "vendor/model"
 	patch  map[string]json.RawMessage
+	latest atomic.Pointer[head]
 }
 
 // New returns the provider of the format that build makes for the endpoint.

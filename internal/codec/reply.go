@@ -187,7 +187,7 @@ func readReason(reason string) (finish nanoagent.Finish, kind error) {
 		return nanoagent.FinishContentFilter, nil
 	case "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", "malformed_response", "function_call_filter: malformed_function_call":
 		return "", nanoagent.ErrBadCall
-	case "error", "failed", "network_error", "insufficient_system_resource", "abort", "cancelled", "timeout", "other": //nolint:misspell // the vendors' spelling
+	case "error", "failed", "network_error", "insufficient_system_resource", "abort", "cancelled", "timeout", "other":
 		return "", nanoagent.ErrUnavailable
 	default:
 		return "", nanoagent.ErrBadReply

@@ -24,9 +24,9 @@ const (
 	defaultReply    = 20 * time.Minute
 	defaultMaxReply = 32 << 20
 
-	// net/http sends headers and body in one write only if the body is one slice.
-	// Up to this size, the copy costs less than the second write.
-	maxJoined = 32 << 10
+	// net/http sends headers and body in one write only if the body is one slice
+	// and both fit its buffer. A larger buffer would be paid for on every connection.
+	maxJoined = 4 << 10
 )
 
 // pool is shared so that providers made per tenant reuse connections.
@@ -37,7 +37,6 @@ var pool = &http.Transport{
 	TLSHandshakeTimeout: 30 * time.Second,
 	MaxIdleConnsPerHost: 4096,
 	IdleConnTimeout:     90 * time.Second,
-	WriteBufferSize:     16 << 10,
 	ForceAttemptHTTP2:   true,
 	HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
 }

@@ -65,7 +65,7 @@ func (w *watchdog) rest(dst io.Writer, limit time.Duration) {
 	_, _ = io.CopyN(dst, w.body, maxErrorBody) // what came in time is all that is wanted
 }
 
-var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
+var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 8<<10) }}
 
 func (x *exchange) read() error {
 	if x.resp.StatusCode/100 != 2 {
@@ -140,7 +140,7 @@ func (x *exchange) readStream(r *bufio.Reader, labelled bool) error {
 			return TooLarge(x.MaxReply)
 		case err != nil:
 			return x.streamEnded(err, events.stray, seen || labelled)
-		case name == "error":
+		case name == "error" || data[0] == '[' && parseFault(data).marked:
 			return Reported(data)
 		}
 		last, err := x.sink.Event(name, data)

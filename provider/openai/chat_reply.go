@@ -61,10 +61,10 @@ func (d *chatDecoder) Event(name string, data []byte) (last bool, err error) {
 }
 
 func (d *chatDecoder) chunk(s *codec.Scanner) {
+	taken, flatError := false, false
 	for name := range s.Object {
 		switch string(name) {
 		case "choices":
-			taken := false
 			for range s.Array {
 				taken = taken || d.choice(s)
 			}
@@ -80,15 +80,19 @@ func (d *chatDecoder) chunk(s *codec.Scanner) {
 			}
 		case "error":
 			d.ReadError(s)
-		case "object": // some servers' errors are flat
-			if s.Raw().Is("error") {
-				d.FailAsReported()
-			}
+		case "code": // beside a message, in place of the choices
+			code := s.Raw()
+			flatError = flatError || code.Int() >= 400 || code.HasText() && strings.Trim(code.Text(), "0123456789") != ""
+		case "object", "type":
+			flatError = flatError || s.Raw().Is("error")
 		case "base_resp":
 			if s.Member("status_code").Int() != 0 {
 				d.FailAsReported()
 			}
 		}
+	}
+	if flatError && !taken {
+		d.FailAsReported()
 	}
 }
 
