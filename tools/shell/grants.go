@@ -17,6 +17,7 @@ type sandbox struct {
 	deny    []string // holes in the grants
 	loose   bool     // restrict only files
 	offline bool
+	ports   []uint16 // for TCP connections; nil means all
 }
 
 // A grant opens a path, which has no links, and all that is under it.

@@ -19,6 +19,7 @@ import (
 // The versions of Landlock that added what we use.
 const (
 	abiTruncate = 3 // before it, a command could empty any of the user's files
+	abiPorts    = 4
 	abiIoctl    = 5
 	abiScopes   = 6
 	abiSockets  = 9
@@ -123,6 +124,9 @@ type ruleset struct {
 
 func (b *sandbox) ruleset() (ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1}
+	if b.limitsPorts() {
+		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	}
 	if b.abi >= abiIoctl {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
 	}
@@ -151,7 +155,24 @@ func (b *sandbox) ruleset() (ruleset, error) {
 			return ruleset{}, fmt.Errorf("%s: %w", g.path, err)
 		}
 	}
+	for i := 0; b.limitsPorts() && i < len(b.ports); i++ {
+		if err := r.addPort(b.ports[i]); err != nil {
+			unix.Close(r.fd)
+			return ruleset{}, fmt.Errorf("port %d: %w", b.ports[i], err)
+		}
+	}
 	return r, nil
+}
+
+func (b *sandbox) limitsPorts() bool { return b.ports != nil && b.abi >= abiPorts }
+
+func (r ruleset) addPort(port uint16) error {
+	const ruleNetPort = 2
+	rule := [2]uint64{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, uint64(port)} // struct landlock_net_port_attr
+	if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), ruleNetPort, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // allow grants path or, if it holds something denied, each of its other entries.

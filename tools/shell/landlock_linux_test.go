@@ -222,6 +222,22 @@ func TestOffline(t *testing.T) {
 	f.with(Options{Offline: true}).blocked(connect)
 }
 
+func TestServicePortsAreClosed(t *testing.T) {
+	needs(t, "bash")
+	f := confined(t, abiPorts)
+	var l net.Listener
+	port := uint16(20000)
+	for ; l == nil; port++ {
+		l, _ = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+1))
+	}
+	defer l.Close()
+	connect := fmt.Sprintf("true </dev/tcp/127.0.0.1/%d", port)
+	f.blocked(connect)
+	f.with(Options{Ports: []uint16{port}}).works(connect)
+	f.with(Options{AnyPort: true}).works(connect)
+	f.with(Options{Env: []string{fmt.Sprint("https_proxy=http://127.0.0.1:", port)}}).works(connect)
+}
+
 func TestLimitsStayWithTheCommand(t *testing.T) {
 	needs(t, "prlimit")
 	f := confined(t, abiTruncate)
@@ -231,11 +247,13 @@ func TestLimitsStayWithTheCommand(t *testing.T) {
 
 func TestFilteredCalls(t *testing.T) {
 	needs(t, "perl")
-	f := confined(t, abiTruncate)
+	f := confined(t, abiPorts)
 	_, setrlimit := architecture()
 	// With these arguments each call does nothing, and unfiltered it fails otherwise.
 	for call, errno := range map[string]unix.Errno{
 		fmt.Sprint(unix.SYS_IO_URING_SETUP, ", 0, 0"): unix.ENOSYS, fmt.Sprint(unix.SYS_KEYCTL, ", -1"): unix.EPERM,
+		fmt.Sprint(unix.SYS_SENDTO, ", -1, 0, 0, ", unix.MSG_FASTOPEN, ", 0, 0"): unix.EOPNOTSUPP,
+		fmt.Sprint(unix.SYS_SOCKET, ", -1, 0, ", unix.IPPROTO_MPTCP):             unix.EPROTONOSUPPORT,
 		fmt.Sprint(setrlimit, ", ", unix.RLIMIT_LOCKS, ", 0"):                    unix.EPERM,
 		fmt.Sprint(unix.SYS_PRLIMIT64, ", 0, ", unix.RLIMIT_LOCKS, ", 1<<32, 0"): unix.EPERM,
 	} {

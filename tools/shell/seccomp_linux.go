@@ -26,6 +26,7 @@ const (
 	arg1       = 24
 	arg2       = 32
 	arg2High   = 36
+	arg3       = 40
 )
 
 // A condition holds if the word at offset has any of the bits of value (BPF_JSET)
@@ -81,6 +82,14 @@ func (b *sandbox) filter() filter {
 		// the command's own. A connected pair is harmless, unless it is for datagrams.
 		f.refuse(unix.EACCES, socket, is(arg0, unix.AF_UNIX))
 		f.refuse(unix.EACCES, is(callNumber, unix.SYS_SOCKETPAIR), has(arg1, unix.SOCK_DGRAM))
+	}
+	if b.limitsPorts() { // ways to connect that the rule on ports does not see
+		f.refuse(unix.EPROTONOSUPPORT, socket, is(arg2, unix.IPPROTO_MPTCP))
+		f.refuse(unix.EPROTONOSUPPORT, socket, is(arg2, unix.IPPROTO_SMC))
+		f.refuse(unix.EAFNOSUPPORT, socket, is(arg0, unix.AF_SMC))
+		f.refuse(unix.EOPNOTSUPP, is(callNumber, unix.SYS_SENDTO), has(arg3, unix.MSG_FASTOPEN))
+		f.refuse(unix.EOPNOTSUPP, is(callNumber, unix.SYS_SENDMSG), has(arg2, unix.MSG_FASTOPEN))
+		f.refuse(unix.EOPNOTSUPP, is(callNumber, unix.SYS_SENDMMSG), has(arg3, unix.MSG_FASTOPEN))
 	}
 	if b.offline {
 		f.refuse(unix.EACCES, socket, isNot(arg0, unix.AF_UNIX))

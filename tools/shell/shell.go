@@ -3,7 +3,7 @@
 // On Linux 6.2 and later, Landlock confines each command, and never the host: it
 // writes only in the workspace and in temporary folders of its own, and reads
 // only those, the system's programs and the toolchains on PATH. Elsewhere each
-// command needs approval. The network is open unless [Options.Offline] is set.
+// command needs approval. See [Options.Ports] for the network.
 package shell
 
 import (
@@ -41,6 +41,12 @@ type Options struct {
 	// Unrestricted lets commands reach all that the process can, except Deny, and
 	// with the user's real home. It also opts out of [ApproveUnconfined].
 	Unrestricted bool
+
+	// From Linux 6.7 a confined command connects only to the TCP ports of HTTPS, SSH,
+	// DNS and its proxy, and to 32768-60999, where tests' servers listen. Ports lists
+	// more. AnyPort lifts the rule, and so opens local databases and cloud metadata.
+	Ports   []uint16
+	AnyPort bool
 
 	// Offline takes the network from confined commands, loopback included.
 	Offline bool
@@ -131,6 +137,9 @@ func (s *shell) describe() string {
 	if s.confined() {
 		d += " It can write only in the workspace, $HOME and $TMPDIR (not /tmp), and cannot read the user's other files."
 	}
+	if s.limitsPorts() {
+		d += " It can use https and ssh but not plain http; run local servers on ports 32768-60999."
+	}
 	if s.confined() && s.opts.Offline {
 		d += " It has no network."
 	}
@@ -168,7 +177,7 @@ func (s *shell) exec(ctx context.Context, in execArgs) (string, error) {
 	cmd.Dir, cmd.Env = dir, s.environment(folders, dir)
 	var box *sandbox
 	if s.abi > 0 {
-		box = &sandbox{abi: s.abi, grants: s.grants(folders), deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline}
+		box = &sandbox{abi: s.abi, grants: s.grants(folders), deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.ports(cmd.Env)}
 	}
 	return run(ctx, cmd, box, timeout)
 }
