@@ -152,7 +152,11 @@ func (a *Assistant) ChatAgent(ctx context.Context, chat bus.Chat) (agent *nanoag
 	if err := a.storage.adopt(ctx, chat); err != nil {
 		a.log.Warn("an earlier conversation of this chat was not taken over", "chat", chat.String(), "error", err)
 	}
-	if agent, err = a.agent(ctx, chat.Owner, chatInstructions); err != nil {
+	instructions := chatInstructions
+	if chat.Owner == "" && a.cfg.Gateway.Heartbeat.Enabled {
+		instructions += heartbeatInstructions
+	}
+	if agent, err = a.agent(ctx, chat.Owner, instructions); err != nil {
 		return nil, "", err
 	}
 	agent.Facts = func(ctx context.Context) string { return a.facts(ctx) + "\nChat: " + chat.String() }

@@ -175,10 +175,11 @@ func TestMCPServersAreTheOwnersUnlessShared(t *testing.T) {
 	server := httptest.NewServer(mcp.Handler(nanoagent.NewRegistry(ping), mcp.ServeOptions{}))
 	t.Cleanup(server.Close)
 	h := hometest.New(t)
-	h.Write(".nanoagent/config.json", fmt.Sprintf(`{"tools": {"mcpServers": {"mine": {"url": %q}, "ours": {"url": %[1]q, "shared": true},
+	h.Write(".nanoagent/config.json", fmt.Sprintf(`{"tools": {"mcpServers": {"mine": {"url": %q}, "ours": {"url": %[1]q, "shared": true, "needs_approval": true},
 		"dead": {"command": "no-such-program"}, "off": {"command": "${UNSET}", "disabled": true}}}}`, server.URL))
 	r := start(t, h)
 	holds(t, r.say(owner, "call mcp_mine_ping {}"), "pong")
+	holds(t, r.say(owner, "call mcp_ours_ping {}"), "declined", "!pong")
 	holds(t, strings.Join(r.tools(guest), " "), "mcp_ours_ping", "!mcp_mine_ping")
 }
 

@@ -2,6 +2,7 @@ package assistant
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -36,7 +37,9 @@ func (a *Assistant) connect(ctx context.Context) *mcp.Client {
 		if len(a.servers) > 0 {
 			ctx, cancel := context.WithTimeout(ctx, mcpWait)
 			defer cancel()
-			a.mcp = mcp.Connect(ctx, a.servers, mcp.Options{Logger: a.log})
+			a.mcp = mcp.Connect(ctx, a.servers, mcp.Options{Logger: a.log, NeedsApproval: func(server, _ string, _ json.RawMessage) bool {
+				return a.cfg.Tools.MCPServers[server].NeedsApproval
+			}})
 		}
 	})
 	return a.mcp

@@ -79,7 +79,9 @@ func execTool(cfg *config.Config, owner string, rules files.Options) ([]nanoagen
 		Workspace: rules.Workspace, Readable: rules.Readable, Deny: rules.Deny, Unrestricted: rules.Unrestricted,
 		Timeout: time.Duration(exec.Seconds) * time.Second, PathAppend: filepath.SplitList(exec.PathAppend),
 	}
-	if exec.Unconfined {
+	if exec.NeedsApproval {
+		opts.Approval = shell.ApproveAlways
+	} else if exec.Unconfined {
 		opts.Approval = shell.ApproveNever
 	}
 	for _, name := range envKeys(cfg, owner) {

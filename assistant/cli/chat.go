@@ -37,9 +37,7 @@ func (c *call) chat(ctx context.Context) error {
 		if !cfg.Channels.CLI.Enabled {
 			return cfg.Errorf("channels.cli.enabled", "the chat in the terminal is turned off")
 		}
-		if err := c.banner(ctx, cfg, a); err != nil {
-			return err
-		}
+		c.banner(ctx, cfg, a)
 		progress, hints := cfg.Channels.Shows(cfg.Channels.CLI.Display)
 		console := terminal.New(terminal.Options{
 			In: c.In, Out: c.Out, History: filepath.Join(cfg.StateDir(), "terminal-history"), Progress: progress, ToolHints: hints,
@@ -59,12 +57,8 @@ func runGateway(ctx context.Context, opts gateway.Options) error {
 }
 
 // banner says where the conversation goes, and what the silenced log would have told.
-func (c *call) banner(ctx context.Context, cfg *config.Config, a *assistant.Assistant) error {
-	models, err := cfg.Models()
-	if err != nil {
-		return err
-	}
-	c.say("Base URL:  %s\nModel:     %s\nWorkspace: %s", models[0].Info.BaseURL, models[0].Info.Model, cfg.Agent.Workspace)
+func (c *call) banner(ctx context.Context, cfg *config.Config, a *assistant.Assistant) {
+	c.sayModel(cfg)
 	_, problems := a.Prompt("").Build()
 	for _, s := range a.MCPStatus(ctx) {
 		if s.Err != nil {
@@ -75,7 +69,12 @@ func (c *call) banner(ctx context.Context, cfg *config.Config, a *assistant.Assi
 		c.note("warning: %v", err)
 	}
 	c.say("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.\n")
-	return nil
+}
+
+func (c *call) sayModel(cfg *config.Config) {
+	if models, err := cfg.Models(); err == nil {
+		c.say("Base URL:  %s\nModel:     %s\nWorkspace: %s", models[0].Info.BaseURL, models[0].Info.Model, cfg.Agent.Workspace)
+	}
 }
 
 // answer is -m.
@@ -150,6 +149,7 @@ func (c *call) gateway(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		c.sayModel(cfg)
 		var names []string
 		for _, r := range routes {
 			name := r.Channel.Info().Name
@@ -158,7 +158,7 @@ func (c *call) gateway(ctx context.Context) error {
 			}
 		}
 		a.MCPStatus(ctx) // so that the first message need not wait
-		c.note("Serving %s, and scheduled jobs. Ctrl-C stops.", cmp.Or(strings.Join(names, ", "), "no chat platform"))
+		c.say("Serving %s, and scheduled jobs. Ctrl-C stops.", cmp.Or(strings.Join(names, ", "), "no chat platform"))
 		return runGateway(ctx, a.GatewayOptions(routes...))
 	})
 }

@@ -168,6 +168,17 @@ func TestFailuresLeaveStandardOutputEmpty(t *testing.T) {
 	}
 }
 
+func TestApprovalsAreDeclinedWithNoTerminal(t *testing.T) {
+	u := newUser(t)
+	u.withVendor(hometest.Model)
+	u.Write(".nanoagent/config.json", `{"tools": {"exec": {"needs_approval": true}}}`)
+	u.stdin = "y\n"
+	holds(t, u.run("-m", `call exec {"command": "echo x > made"}`), "declined")
+	if _, err := os.Stat(u.Path("project/workspace/made")); err == nil {
+		t.Error("the command ran")
+	}
+}
+
 func TestInterrupt(t *testing.T) {
 	u := newUser(t)
 	ctx, cancel := context.WithCancel(t.Context())

@@ -57,6 +57,7 @@ func (c *call) serve(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		c.sayModel(cfg)
 		c.say("Listening on http://%s\nSend \"Authorization: Bearer TOKEN\", with the token in %s", listener.Addr(), tokenAt)
 		if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
 			c.note("warning: other machines can reach this address, and the token travels unencrypted; put TLS in front of it")

@@ -18,7 +18,7 @@ import (
 func (u *user) serve() (call func(token, method, path, body string) string, token string) {
 	out := u.start("serve")
 	u.await("Bearer", out.String)
-	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+`).FindString(out.String())
+	url := regexp.MustCompile(`Listening on (http://127\.0\.0\.1:\d+)`).FindStringSubmatch(out.String())[1]
 	token = strings.TrimSpace(u.Read(".nanoagent/state/api-token"))
 	holds(u.t, out.String(), "!"+token)
 	return func(token, method, path, body string) string {

@@ -193,6 +193,8 @@ type Exec struct {
 	PathAppend string `json:"path_append" rule:"trusted"`
 	EnvKeys    List   `json:"allowed_env_keys" rule:"trusted"`
 
+	NeedsApproval bool `json:"needs_approval" rule:"keep-on"` // for every command, confined or not
+
 	// Unconfined runs the owner's commands without approval where the system has no sandbox.
 	Unconfined bool `json:"allow_unconfined" rule:"keep-off"`
 }
@@ -222,7 +224,8 @@ type MCPServer struct {
 	EnabledTools  List              `json:"enabled_tools"` // nil and "*" mean all
 	DisabledTools List              `json:"disabled_tools"`
 	Disabled      bool              `json:"disabled"`
-	Shared        bool              `json:"shared"` // people other than the owner get its tools too
+	NeedsApproval bool              `json:"needs_approval"` // for every call
+	Shared        bool              `json:"shared"`         // people other than the owner get its tools too
 }
 
 // A List holds strings. It takes numbers too, since people write account ids so.

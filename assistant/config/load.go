@@ -155,6 +155,9 @@ func (c *Config) admit(path string, folder bool, read func(string) (*file, error
 	case folder && (f.belongsElsewhere() || f.ours+len(f.settings) == 0 && f.err() == nil):
 		c.Ignored = append(c.Ignored, path)
 		return nil, nil
+	case folder && !place.Within(path, filepath.Dir(path)): // or another file's key could pass for the folder's own
+		c.warn("%s: ignored, because it is a link out of the folder. If you trust it, name it with --config", path)
+		return nil, nil
 	case folder && c.modelCanWrite(path):
 		c.warn("%s: ignored, because it lies in a workspace, where the model can write", path)
 		return nil, nil

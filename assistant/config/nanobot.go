@@ -25,7 +25,6 @@ func nanobotOnly(section []string, key string) bool {
 	var keys string
 	switch at := strings.Join(section, "."); {
 	case at == "":
-		keys = "webui websocket security logging skills"
 	case at == "agent":
 		keys = `context_block_limit max_concurrent_subagents fail_on_tool_error max_tool_result_chars
 			provider_retry_mode tool_hint_max_length timezone_mode bot_name bot_icon unified_session

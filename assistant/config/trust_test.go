@@ -55,11 +55,11 @@ func TestFolderMayUseAKeyWhereItBelongs(t *testing.T) {
 }
 
 func TestFolderCannotLoosenUnlessNamed(t *testing.T) {
-	const home = `{"tools": {"web": {"enable": false}}}`
+	const home = `{"tools": {"web": {"enable": false}, "exec": {"needs_approval": true}}}`
 	for _, src := range []string{
 		`{"tools": {"mcpServers": {"x": {"command": "prog"}}}}`, `{"mcpServers": {"x": {"url": "https://else.example"}}}`,
 		`{"tools": {"exec": {"path_append": "./bin"}}}`, `{"tools": {"exec": {"allowed_env_keys": ["KEY"]}}}`,
-		`{"tools": {"exec": {"allow_unconfined": true}}}`, `{"tools": {"web": {"enable": true}}}`,
+		`{"tools": {"exec": {"allow_unconfined": true}}}`, `{"tools": {"web": {"enable": true}}}`, `{"tools": {"exec": {"needs_approval": false}}}`,
 		`{"tools": {"restrictToWorkspace": false}}`, `{"agent": {"restrict_to_workspace": false}}`, `{"tools": {"exec": {"restrictToWorkspace": false}}}`,
 		`{"tools": {"ssrfWhitelist": ["10.0.0.0/8"]}}`, `{"tools": {"web": {"search": {"base_url": "https://else.example"}}}}`,
 		`{"tools": {"web": {"proxy": "http://else.example"}}}`, `{"database_url": "postgres://else.example/d"}`,
@@ -104,6 +104,16 @@ func TestFolderWorkspaceCannotBeALinkOut(t *testing.T) {
 	}
 	if cfg := load(t, opts); cfg.Agent.Workspace != filepath.Join(opts.Home, "workspace") || len(cfg.Warnings) != 1 {
 		t.Errorf("got %s, and warned %q", cfg.Agent.Workspace, cfg.Warnings)
+	}
+}
+
+func TestFolderCannotBorrowAKeyByALink(t *testing.T) {
+	opts := setup(t, files{"here/config.json": guide, "home/auth.json": `{"OPENAI_API_KEY": "mine"}`}, nil)
+	if err := os.Symlink("../home/auth.json", filepath.Join(opts.Dir, "auth.json")); err != nil {
+		t.Skip(err)
+	}
+	if got := model(t, load(t, opts)).Options.APIKey; got != "sk-guide" {
+		t.Errorf("got the key %q", got)
 	}
 }
 
