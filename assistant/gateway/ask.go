@@ -43,7 +43,7 @@ func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskO
 		return onlyIf(t.reset(ctx, nil))
 	case cmdStop:
 		status, err := t.session.Status(ctx)
-		return onlyIf(stopText(status.Open), errors.Join(err, t.stop(ctx, status)))
+		return onlyIf(stopText(status.Open), errors.Join(err, t.session.Stop(ctx)))
 	case cmdApprove, cmdDeny:
 		return "", fmt.Errorf("/%s answers a question asked in a chat, so use it there", cmd.name)
 	}
@@ -52,10 +52,7 @@ func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskO
 		// Bounded, since the wait that was cancelled may have been for another's turn.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
-		status, _ := t.session.Status(ctx) // without it, only the note is missing
-		if err := t.stop(ctx, status); err != nil {
-			g.log.Warn("cannot close a cancelled turn", "chat", chat.String(), "error", err)
-		}
+		t.close(ctx)
 	}
 	return res.Text(), err
 }

@@ -16,9 +16,6 @@ import (
 const (
 	taskPrompt = "[Background task. Nobody can answer questions. Your final answer is sent to the user.]\n"
 	jobPrompt  = "[Scheduled job, due now. Carry it out; if it is a reminder, give the reminder. Your final answer is sent to the user.]\n"
-
-	maxNotes     = 20 // waiting for one session
-	maxNoteBytes = 8 << 10
 )
 
 func taskSession(e *entry) string { return "spawn:" + digest(e.ID)[:12] }
@@ -35,50 +32,14 @@ func (t *turn) runAlone(ctx context.Context, id, prompt string) (string, error) 
 // inBackground uses a session apart, so that the chat goes on meanwhile and an
 // approval that waits there is left alone.
 func (s *server) inBackground(ctx context.Context, chat bus.Chat, session, id, prompt string) (string, error) {
-	if r := s.routes[chat.Channel]; r != nil && !r.serves(chat.Owner) {
-		return "", errNotAllowed
+	if err := s.stillAllowed(chat); err != nil {
+		return "", err
 	}
 	t, err := s.newTurn(ctx, chat, session)
 	if err != nil {
 		return "", err
 	}
 	return t.runAlone(ctx, id, prompt)
-}
-
-var errNotAllowed = errors.New("its owner is no longer on the allow-list")
-
-// report sends a background result to its chat, once, and queues a note of it for
-// the chat's session, so that the user can talk about it.
-func (s *server) report(chat bus.Chat, id, title, result string, done ...*entry) error {
-	m := move{once: "report " + id, remove: done}
-	s.inLane(chat.Address, func(l *lane) {
-		if len(l.notes) < maxNotes {
-			m.add = &entry{ID: id, Kind: kindNote, Chat: chat, Title: title, Text: text.Clip(result, maxNoteBytes)}
-		}
-	})
-	return s.send(letter{ID: "report " + id, To: chat.Address, Text: result}, m)
-}
-
-func (l *lane) addNote(e *entry) {
-	t, err := l.newTurn(l.work, e.Chat, e.Chat.String())
-	var status nanoagent.Status
-	if err == nil {
-		status, err = t.session.Status(l.work)
-	}
-	if status.Open && l.route != nil {
-		l.inLane(l.addr, func(l *lane) { l.notesWait = true })
-		return
-	}
-	if err == nil {
-		err = t.session.Append(l.work, []nanoagent.Message{nanoagent.User("[" + e.Title + "]"), nanoagent.Assistant(e.Text)})
-	}
-	if l.work.Err() != nil {
-		return
-	}
-	if err != nil {
-		l.log.Warn("cannot tell a session of a background result", "chat", l.addr.String(), "error", err)
-	}
-	l.move(l.addr, move{remove: []*entry{e}})
 }
 
 func (s *server) runTask(ctx context.Context, e *entry) {

@@ -25,8 +25,6 @@ const (
 	cmdApprove = "approve"
 	cmdDeny    = "deny"
 
-	stoppedNote = "(Stopped by the user. I will not go on with this unless asked.)"
-
 	helpText = "/new starts a fresh conversation. What I have learned is kept.\n" +
 		"/stop stops what I am doing, background tasks included.\n" +
 		"/approve and /deny answer a request for approval.\n" +
@@ -152,16 +150,7 @@ func (l *lane) obey(ctx context.Context, e *entry, passed []*entry) (string, err
 	if len(unseen) > 0 {
 		reply += fmt.Sprintf(" Waiting messages dropped: %d.", len(unseen))
 	}
-	return reply, t.stop(ctx, status)
-}
-
-// stop closes the open turn, and says so in the conversation: the model would
-// otherwise read the request as part of the next one, and carry it out.
-func (t *turn) stop(ctx context.Context, status nanoagent.Status) error {
-	if err := t.session.Stop(ctx); err != nil || !status.Open {
-		return err
-	}
-	return t.session.Append(ctx, []nanoagent.Message{nanoagent.Assistant(stoppedNote)})
+	return reply, t.session.Stop(ctx)
 }
 
 func stopText(busy bool) string {

@@ -62,6 +62,7 @@ func TestUnreadableQueuesAreLeftAlone(t *testing.T) {
 	for want, damage := range map[string]func(string) error{
 		"format version 2":     put("meta", "version", "2"),
 		"the inbox is damaged": put("inbox", "k", "{"),
+		"cut short":            func(path string) error { return os.Truncate(path, 3*4096) },
 		"invalid database":     func(path string) error { return os.WriteFile(path, []byte("nonsense"), 0o600) },
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -125,7 +125,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 
 func (s *server) start() error {
 	if !s.local {
-		if err := s.dropFormerContacts(); err != nil {
+		if err := s.markFormerContacts(); err != nil {
 			return err
 		}
 	}

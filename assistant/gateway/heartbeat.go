@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
@@ -53,14 +54,11 @@ func (s *server) heartbeats() {
 
 // heartbeat reports to the chat in which the owner last wrote.
 func (s *server) heartbeat(id string) error {
-	known, err := s.contacts()
+	known, err := s.ownersChats()
 	if err != nil {
 		return err
 	}
-	chat := Direct()
-	if len(known) > 0 {
-		chat.Address = known[0].Address
-	}
+	chat := bus.Chat{Address: known[0]}
 	t, err := s.newTurn(s.work, chat, heartbeatKey)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,6 +21,7 @@ import (
 const (
 	formatVersion = 1
 	maxConsoles   = 64
+	noWait        = time.Nanosecond    // to bolt, 0 is for ever
 	remember      = 7 * 24 * time.Hour // far longer than platforms redeliver
 )
 
@@ -69,7 +71,11 @@ func openJournal(dir string, console bool) (*journal, error) {
 }
 
 func openFile(path string) (*journal, error) {
-	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Nanosecond, FreelistType: bolt.FreelistMapType})
+	var db *bolt.DB
+	err := checkLength(path)
+	if err == nil {
+		db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: noWait, FreelistType: bolt.FreelistMapType})
+	}
 	if errors.Is(err, bolterrors.ErrTimeout) {
 		err = ErrRunning
 	}
@@ -93,6 +99,25 @@ func openFile(path string) (*journal, error) {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), db.Close())
 	}
 	return j, nil
+}
+
+// checkLength finds a file that a bad copy has cut, on which bolt would crash the process.
+func checkLength(path string) error {
+	if info, err := os.Stat(path); err != nil || info.Size() == 0 {
+		return nil // it is for Open to make, or to refuse
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{Timeout: noWait, ReadOnly: true})
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return db.View(func(tx *bolt.Tx) error {
+		info, err := os.Stat(path)
+		if err == nil && info.Size() < tx.Size() {
+			err = errors.New("the file is cut short: restore it, or move it away to start with empty queues")
+		}
+		return err
+	})
 }
 
 func create(t *txn) {

@@ -46,7 +46,7 @@ type lane struct {
 	route *route // nil if another process serves the channel
 
 	inbox, tasks, notes []*entry
-	notesWait           bool // until the session's open turn has ended
+	notesWait           bool // for the next message or note
 	interrupts          int  // in the inbox
 	working             bool
 	lastID              string // of the last message received
@@ -84,7 +84,7 @@ func (l *lane) add(e *entry) {
 	case kindTask:
 		l.tasks = append(l.tasks, e)
 	case kindNote:
-		l.notes = append(l.notes, e)
+		l.notes, l.notesWait = append(l.notes, e), false
 	default:
 		if e.interrupts() {
 			l.interrupts++
@@ -156,8 +156,9 @@ func (l *lane) next() func() {
 		upTo := slices.Clone(l.inbox[:slices.IndexFunc(l.inbox, (*entry).interrupts)+1])
 		return func() { l.interrupt(upTo) }
 	case len(l.notes) > 0 && !l.notesWait:
-		e := l.notes[0]
-		return func() { l.addNote(e) }
+		chat := l.notes[len(l.notes)-1].Chat
+		l.notesWait = true
+		return func() { l.offerNotes(chat) }
 	case len(l.inbox) > 0 && !l.full(0):
 		e := l.inbox[0]
 		ctx := l.begin(e)

@@ -48,10 +48,22 @@ func (r *route) mayApprove(id string) bool {
 	return r.console != nil || r.admits(id) && (listed(r.AllowFrom, id) || listed(r.Owners, id))
 }
 
-// serves reports whether an owner's stored work may still run.
-func (r *route) serves(owner string) bool {
-	id, ok := strings.CutPrefix(owner, r.info.Name+":")
-	return !ok || strings.HasPrefix(id, groupPrefix) || r.admits(id)
+var errNotAllowed = errors.New("the chat's account is no longer listed")
+
+// stillAllowed checks that work stored for a chat may still run.
+func (s *server) stillAllowed(chat bus.Chat) error {
+	id, ok := strings.CutPrefix(chat.Owner, chat.Channel+":")
+	if r := s.routes[chat.Channel]; r != nil && ok && !strings.HasPrefix(id, groupPrefix) && !r.admits(id) {
+		return errNotAllowed
+	}
+	if chat.Owner != "" {
+		return nil
+	}
+	all, err := s.contacts()
+	if slices.ContainsFunc(all, func(c contact) bool { return c.Former && c.Address == chat.Address }) {
+		return errNotAllowed
+	}
+	return err
 }
 
 func (r *route) chatOf(msg *bus.Inbound) bus.Chat {
@@ -74,6 +86,7 @@ type contacts struct {
 type contact struct {
 	bus.Address
 	Sender string `json:"sender"`
+	Former bool   `json:"former,omitempty"` // the config no longer names it as the owner's
 }
 
 func (g *Gateway) contacts() ([]contact, error) {
@@ -120,12 +133,24 @@ func (g *Gateway) noteContact(c contact) error {
 	})
 }
 
-// dropFormerContacts keeps the owner's messages from accounts that are no longer theirs.
-func (g *Gateway) dropFormerContacts() error {
+// markFormerContacts keeps the owner's messages from accounts that are no longer theirs.
+func (g *Gateway) markFormerContacts() error {
 	return g.editContacts(func(all []contact) []contact {
-		return slices.DeleteFunc(all, func(c contact) bool {
+		for i, c := range all {
 			r := g.routes[c.Channel]
-			return r == nil || !r.admits(c.Sender) || !listed(r.Owners, c.Sender)
-		})
+			all[i].Former = r == nil || !r.admits(c.Sender) || !listed(r.Owners, c.Sender)
+		}
+		return all
 	})
+}
+
+// ownersChats returns where the owner can be reached: latest first, and [Direct] last.
+func (g *Gateway) ownersChats() (chats []bus.Address, err error) {
+	all, err := g.contacts()
+	for _, c := range all {
+		if !c.Former && c.Address != Direct().Address {
+			chats = append(chats, c.Address)
+		}
+	}
+	return append(chats, Direct().Address), err
 }

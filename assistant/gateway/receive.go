@@ -65,7 +65,7 @@ func (h *host) Receive(ctx context.Context, msg bus.Inbound) error {
 		return errClosed
 	}
 	if e.Chat.Owner == "" && r.console == nil {
-		if err := s.noteContact(contact{e.Chat.Address, msg.Sender.ID}); err != nil {
+		if err := s.noteContact(contact{Address: e.Chat.Address, Sender: msg.Sender.ID}); err != nil {
 			h.log.Error("cannot note the owner's chat", "error", err)
 		}
 	}

@@ -80,14 +80,9 @@ func (t *turn) target(channel, chat string) (bus.Address, error) {
 		return (channel == "" || channel == a.Channel) && (chat == "" || chat == a.Chat)
 	}
 	if t.chat.Owner == "" && !matches(own[0]) {
-		known, err := t.gateway.contacts()
-		if err != nil {
+		var err error
+		if own, err = t.gateway.ownersChats(); err != nil {
 			return bus.Address{}, err
-		}
-		for _, c := range append(known, contact{Address: Direct().Address}) {
-			if c.Address != own[0] {
-				own = append(own, c.Address)
-			}
 		}
 	}
 	if i := slices.IndexFunc(own, matches); i >= 0 {

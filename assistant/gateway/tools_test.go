@@ -172,6 +172,25 @@ func TestJobGoesToItsChatAndLeavesAnApprovalWaiting(t *testing.T) {
 	})
 }
 
+func TestFrequentJobDoesNotSwellItsChat(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.withCron()
+		w.start()
+		w.say("ann", `cron {"action":"add","message":"tick","every_seconds":1}`)
+		w.wait(25 * time.Second)
+		equal(w, "messages", len(w.news("ann")), 26)
+		notes := func() int { return strings.Count(w.transcript("", "im:ann"), "re: tick") }
+		equal(w, "notes while the chat is quiet", notes(), 10)
+		w.say("ann", "hi")
+		equal(w, "notes at the next turn", notes(), 20)
+
+		w.opts.Routes[0].Owners = nil
+		w.restart()
+		w.wait(3 * time.Second)
+		w.expect("ann", "re: hi")
+	})
+}
+
 func TestInterruptedJobReportsOnce(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.withCron()

@@ -18,6 +18,7 @@ type turn struct {
 	gateway   *Gateway
 	server    *server // nil in Ask
 	chat      bus.Chat
+	agent     *nanoagent.Agent
 	session   *nanoagent.Session
 	workspace string
 
@@ -35,7 +36,8 @@ func (g *Gateway) newTurn(ctx context.Context, chat bus.Chat, session string) (*
 	if err != nil {
 		return nil, err
 	}
-	return &turn{gateway: g, chat: chat, workspace: workspace, session: agent.Session(nanoagent.Key{Owner: chat.Owner, ID: session})}, nil
+	key := nanoagent.Key{Owner: chat.Owner, ID: session}
+	return &turn{gateway: g, chat: chat, agent: agent, workspace: workspace, session: agent.Session(key)}, nil
 }
 
 func (s *server) newTurn(ctx context.Context, chat bus.Chat, session string) (*turn, error) {
@@ -162,6 +164,7 @@ func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
 	case explicit:
 		return nil, remark("That is not waiting for approval.")
 	}
+	l.addNotes(ctx, t)
 	return t.session.Stream(ctx, []nanoagent.Message{l.compose(ctx, t, e)}), nil
 }
 
