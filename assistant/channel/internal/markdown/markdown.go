@@ -1,0 +1,112 @@
+// Package markdown reads a model's Markdown for platforms that show only part of it.
+package markdown
+
+import (
+	"bytes"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/rivo/uniseg"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/parser"
+	"github.com/yuin/goldmark/text"
+	"github.com/yuin/goldmark/util"
+)
+
+// Parse reads GitHub's Markdown, except what would make text vanish from a chat:
+// HTML, link definitions and single tildes stay text.
+func Parse(source []byte) ast.Node {
+	return parser.NewParser(
+		parser.WithBlockParsers(
+			util.Prioritized(parser.NewSetextHeadingParser(), 100),
+			util.Prioritized(parser.NewThematicBreakParser(), 200),
+			util.Prioritized(parser.NewListParser(), 300),
+			util.Prioritized(parser.NewListItemParser(), 400),
+			util.Prioritized(parser.NewCodeBlockParser(), 500),
+			util.Prioritized(parser.NewATXHeadingParser(), 600),
+			util.Prioritized(parser.NewFencedCodeBlockParser(), 700),
+			util.Prioritized(parser.NewBlockquoteParser(), 800),
+			util.Prioritized(parser.NewParagraphParser(), 1000),
+		),
+		parser.WithInlineParsers(
+			util.Prioritized(parser.NewCodeSpanParser(), 100),
+			util.Prioritized(parser.NewLinkParser(), 200),
+			util.Prioritized(parser.NewAutoLinkParser(), 300),
+			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized(twoTildes{extension.NewStrikethroughParser()}, 500),
+			util.Prioritized(extension.NewLinkifyParser(), 999),
+		),
+		parser.WithParagraphTransformers(util.Prioritized(extension.NewTableParagraphTransformer(), 200)),
+		parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
+	).Parse(text.NewReader(source))
+}
+
+type twoTildes struct{ parser.InlineParser }
+
+func (p twoTildes) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+	if line, _ := block.PeekLine(); !bytes.HasPrefix(line, []byte("~~")) {
+		return nil
+	}
+	return p.InlineParser.Parse(parent, block, pc)
+}
+
+// Unescape resolves backslashes and character references.
+func Unescape(s []byte) string {
+	return string(util.ResolveEntityNames(util.ResolveNumericReferences(util.UnescapePunctuations(s))))
+}
+
+// Plain returns an inline node's text without marks. A link keeps its address.
+func Plain(n ast.Node, source []byte) string {
+	var b strings.Builder
+	for child := n.FirstChild(); child != nil; child = child.NextSibling() {
+		b.WriteString(Plain(child, source))
+	}
+	switch n := n.(type) {
+	case *ast.Text:
+		if n.IsRaw() {
+			return string(n.Value(source))
+		}
+		if b.WriteString(Unescape(n.Value(source))); n.SoftLineBreak() || n.HardLineBreak() {
+			b.WriteByte('\n')
+		}
+	case *ast.AutoLink:
+		b.Write(n.Label(source))
+	case *ast.Link:
+		b.WriteString(" (" + Unescape(n.Destination) + ")")
+	case *ast.Image:
+		b.WriteString(" (" + Unescape(n.Destination) + ")")
+	}
+	return b.String()
+}
+
+// Table lays a table out for a fixed-width font. Without pad, columns are ragged.
+func Table(table ast.Node, source []byte, pad bool) string {
+	var rows [][]string
+	widths := map[int]int{}
+	for row := table.FirstChild(); row != nil; row = row.NextSibling() {
+		var cells []string
+		for cell := row.FirstChild(); cell != nil; cell = cell.NextSibling() {
+			s := Plain(cell, source)
+			widths[len(cells)] = max(widths[len(cells)], uniseg.StringWidth(s))
+			cells = append(cells, s)
+		}
+		rows = append(rows, cells)
+	}
+	var lines []string
+	for _, cells := range rows {
+		for i := 0; pad && i < len(cells)-1; i++ {
+			cells[i] += strings.Repeat(" ", widths[i]-uniseg.StringWidth(cells[i]))
+		}
+		lines = append(lines, strings.Join(cells, " | "))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Units returns the length of s in UTF-16, as platforms count.
+func Units(s string) (n int) {
+	for _, r := range s {
+		n += utf16.RuneLen(r)
+	}
+	return n
+}
