@@ -242,6 +242,28 @@ func TestMiddleware(t *testing.T) {
 	contains(t, res.Messages[2].Text()+res.Messages[3].Text(), "blocked", "missing property")
 }
 
+func TestMiddlewareThatAsksTwice(t *testing.T) {
+	a := newAgent(pt.New(t, pt.Together(pt.Reply("bad"), using(1, 0)), pt.Together(pt.Reply("good"), using(10, 0))))
+	a.Middleware = []nanoagent.Middleware{{Model: func(next nanoagent.ChatFunc) nanoagent.ChatFunc {
+		return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			must(next(ctx, req))
+			return next(ctx, req)
+		}
+	}}}
+	events, res, _ := collect(a.Stream(t.Context(), ask("go")))
+	equal(t, events, []string{"step", "text bad", "reset", "text good", "result"})
+	equal(t, res.Usage.InputTokens, 11)
+}
+
+func TestBudgetWithNoPriceStopsPaying(t *testing.T) {
+	a := newAgent(pt.New(t, pt.Reply("ok")))
+	a.Budget = &nanoagent.Budget{Cost: 1}
+	for range 2 {
+		_, err := a.Run(t.Context(), ask("go"))
+		is(t, err, nanoagent.ErrNoPrice)
+	}
+}
+
 func TestLogger(t *testing.T) {
 	var log bytes.Buffer
 	a := newAgent(pt.New(t, pt.Call("boom", ``), pt.Together(pt.Reply("ok"), using(12, 3))),
@@ -287,7 +309,7 @@ func TestRunAs(t *testing.T) {
 	contains(t, res.Messages[3].Text()+res.Messages[5].Text(), "/total", "'payee'", "capitals")
 	contains(t, string(model.Requests()[0].AnswerSchema), `"payee"`)
 
-	got, _, err = nanoagent.RunAs[invoice](t.Context(), newAgent(pt.New(t, slices.Repeat([]pt.Step{pt.Reply(`{"total":1,"payee":"x"}`)}, 4)...)), ask("go"))
+	pointer, _, err := nanoagent.RunAs[*invoice](t.Context(), newAgent(pt.New(t, slices.Repeat([]pt.Step{pt.Reply(`{"total":1,"payee":"x"}`)}, 4)...)), ask("go"))
 	is(t, err, nanoagent.ErrInvalidAnswer)
-	equal(t, got, invoice{})
+	equal(t, pointer, nil)
 }

@@ -27,19 +27,21 @@ func RunAs[T any](ctx context.Context, a *Agent, msgs []Message) (T, *Result, er
 		if err := jsonx.Unmarshal(data, &answer); err != nil {
 			return err
 		}
-		if v, ok := any(&answer).(interface{ Validate() error }); ok {
-			return v.Validate()
+		for _, v := range []any{&answer, answer} { // T may be a pointer
+			if v, ok := v.(interface{ Validate() error }); ok {
+				return v.Validate()
+			}
 		}
 		return nil
 	}}
 	res, err := r.drive(ctx, msgs, r.unkept)
-	if text := res.Text(); err == nil && (text == "" || text != r.answer.accepted) { // from a tool, or middleware
-		if fault := r.answer.read(text); fault != nil {
-			err = fmt.Errorf("%w: %w", ErrInvalidAnswer, fault)
-		}
-	}
 	if err != nil {
 		return zero, res, err
+	}
+	if text := res.Text(); text == "" || text != r.answer.decoded { // it came from a tool, or from middleware
+		if fault := r.answer.read(text); fault != nil {
+			return zero, res, fmt.Errorf("%w: %w", ErrInvalidAnswer, fault)
+		}
 	}
 	return answer, res, nil
 }
@@ -47,7 +49,7 @@ func RunAs[T any](ctx context.Context, a *Agent, msgs []Message) (T, *Result, er
 type answerType struct {
 	schema      *toolSchema
 	decode      func([]byte) error
-	accepted    string
+	decoded     string // the text that decode last saw, if it passed
 	corrections int
 }
 
@@ -63,6 +65,9 @@ func (t *answerType) read(text string) error {
 	if err == nil {
 		err = t.decode(data)
 	}
+	if t.decoded = ""; err == nil {
+		t.decoded = text
+	}
 	return err
 }
 
@@ -70,7 +75,6 @@ func (t *answerType) read(text string) error {
 func (t *answerType) take(text string) (correction []Message, err error) {
 	fault := t.read(text)
 	if fault == nil {
-		t.accepted = text
 		return nil, nil
 	}
 	if t.corrections++; t.corrections > maxCorrections {

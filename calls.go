@@ -46,7 +46,7 @@ func (j *job) concurrent() bool { return j.spec.ReadOnly && !j.needsApproval }
 // plan decides from the log whether a call may run.
 func (r *run) plan(c *openCall) *job {
 	j := r.agent.Tools.prepare(c.ToolCall)
-	j.origin = origin{run: r, nonce: r.Nonce, step: r.Steps, index: c.index}
+	j.origin = origin{run: r, nonce: r.Nonce, step: r.Steps, index: c.index, outer: r.parent}
 	switch {
 	case c.started && (j.err != nil || !j.spec.ReadOnly && !j.spec.Idempotent):
 		j.err = errors.New(outcomeUnknown)
@@ -79,17 +79,19 @@ func (r *run) pause() error {
 	return ErrPaused
 }
 
+var errAsking = errors.New("asking for approval")
+
 // ask gets approval from the host of the outermost run.
 func (r *run) ask(ctx context.Context, j *job) error {
 	top := r
 	for top.parent != nil {
-		top = top.parent
+		top = top.parent.run
 	}
 	switch {
 	case top.agent.Approve != nil:
 		d, err := top.agent.Approve(ctx, j.call)
 		if err != nil {
-			return fmt.Errorf("asking for approval of %s: %w", j.call.Name, err)
+			return fmt.Errorf("%w of %s: %w", errAsking, j.call.Name, err)
 		}
 		if !d.Approve {
 			j.err = declined(d.Note)
@@ -118,6 +120,10 @@ func (r *run) start(ctx context.Context, j *job) error {
 // complete stores a call's result, and returns an error if the run must end.
 func (r *run) complete(ctx context.Context, j *job) error {
 	rec := Record{Kind: RecordMessage, Messages: []Message{j.result(r.limits.ResultBytes)}, Usage: r.meter.take()}
+	rec.Messages[0].Final = rec.Messages[0].Final && !r.final
+	if j.abort != nil { // in one record, so that no crash lets the other calls run
+		rec.Messages, rec.End = append(rec.Messages, unrun(r.calls[1:], "the turn ended first")...), endStopped
+	}
 	r.record(rec)
 	err := r.save(ctx)
 	if log := r.agent.Logger; log != nil {
@@ -131,8 +137,8 @@ func (r *run) complete(ctx context.Context, j *job) error {
 		}
 	}
 	r.event(Event{Kind: EventToolEnd, Call: &j.call, Message: &rec.Messages[0], Err: j.err})
-	if abort, ok := errors.AsType[*abortError](j.err); ok {
-		return errors.Join(abort, err)
+	if j.abort != nil {
+		return errors.Join(j.abort, err)
 	}
 	return err
 }
@@ -179,7 +185,7 @@ func (r *run) runApart(ctx context.Context, jobs []*job) (err error) {
 		case i := <-ended:
 			done[i], running = true, running-1
 		}
-		for ; completed < started && done[completed]; completed++ {
+		for ; r.open && completed < started && done[completed]; completed++ {
 			if e := r.complete(ctx, jobs[completed]); e != nil && err == nil {
 				err = e
 				cancel()

@@ -2,8 +2,10 @@ package nanoagent_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -29,16 +31,19 @@ func TestFailuresBecomeResults(t *testing.T) {
 	tools := []nanoagent.Tool{slow, doubtful, recorder("rec", &ran),
 		does("fails", func(context.Context) (string, error) { return "", errors.New("no such order") }),
 		does("panics", func(context.Context) (string, error) { panic("secret") }),
+		does("nil", func(context.Context) (string, error) { return "", (*fs.PathError)(nil) }),
 		does("exits", func(context.Context) (string, error) { runtime.Goexit(); return "", nil }),
 	}
 	for _, c := range [][3]string{
 		{"nope", `{}`, "available tools: doubtful, exits"}, {"a.b c", `{}`, `unknown tool "a.b c"`},
 		{"rec", `{"n":"x"}`, "want integer"}, {"rec", `{"n":1`, "cut off"}, {"rec", `{"n":1e30}`, "invalid arguments"},
+		{"rec", `{"n":` + strings.Repeat("[", 9990) + strings.Repeat("]", 9990) + `}`, "nested more than 100"},
 		{"fails", ``, "no such order"}, {"slow", ``, "timed out after 1ms"},
-		{"panics", ``, "panic"}, {"doubtful", ``, "panic"}, {"exits", ``, "without a result"},
+		{"panics", ``, "panic"}, {"nil", ``, "panic"}, {"doubtful", ``, "panic"}, {"exits", ``, "without a result"},
 	} {
 		_, res, err := collect(newAgent(pt.New(t, pt.Call(c[0], c[1]), pt.Reply("ok")), tools...).Stream(t.Context(), ask("go")))
 		is(t, err, nil)
+		is(t, json.Unmarshal(must(json.Marshal([][][][][]*nanoagent.Result{{{{{res}}}}})), new(any)), nil)
 		m := res.Messages[1]
 		contains(t, m.Text(), c[2])
 		if !m.IsError || strings.Contains(m.Text(), "secret") || strings.Contains(m.Text(), ".go:") {

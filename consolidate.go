@@ -3,8 +3,6 @@ package nanoagent
 import (
 	"context"
 	"slices"
-
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
@@ -36,9 +34,8 @@ func (r *run) tidy(ctx context.Context) error {
 	}
 	summary, err := r.digest(ctx, plan.old, true)
 	if err == nil {
-		err = r.cut(ctx, plan, summary)
-	}
-	if err != nil && ctx.Err() == nil {
+		r.cut(ctx, plan, summary)
+	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
 		r.record(Record{Kind: RecordPostpone, Usage: r.meter.take()})
 	}
@@ -52,13 +49,14 @@ func (r *run) shrink(ctx context.Context) bool {
 		return false
 	}
 	summary, err := r.digestOrArchive(ctx, plan.old, false)
-	if err == nil {
-		err = r.cut(ctx, plan, summary)
+	if ctx.Err() != nil {
+		return false
 	}
-	if err != nil {
-		r.warn(ctx, "consolidation failed", err)
+	if err != nil { // the transcript still has it all
+		r.warn(ctx, "consolidating without memory", err)
 	}
-	return err == nil
+	r.cut(ctx, plan, summary)
+	return true
 }
 
 // A cutPlan says what a consolidation covers and what stays word for word.
@@ -77,14 +75,15 @@ func (p cutPlan) frees(context []Message, tokens int) bool {
 func (r *run) planCut(tight bool) cutPlan {
 	msgs, start := r.Context, r.TurnStart
 	total := estimateTokens(msgs...)
-	if turn := msgs[start:]; tight && estimateTokens(turn...) > total/2 && unseen(turn) > 0 {
-		input := slices.IndexFunc(turn, func(m Message) bool { return m.Role == RoleAssistant })
+	if turn := msgs[start:]; tight && r.Steps > 0 && estimateTokens(turn...) > total/2 && unseen(turn) > 0 {
+		input := unseen(turn) - 1
+		for input > 0 && turn[input-1].Role != RoleUser {
+			input--
+		}
 		last := turn[unseen(turn)-1:]
 		kept := slices.Concat(turn[:input], last)
 		for i := input + 1; i < len(kept); i++ {
-			if limit := max(total*bytesPerToken/4/len(last), 200); kept[i].Role == RoleTool && len(kept[i].Text()) > limit {
-				kept[i].Parts = []Part{Text(text.Clip(kept[i].Text(), limit))}
-			}
+			kept[i].Parts = clipped(kept[i].Parts, max(total*bytesPerToken/4/len(last), 200))
 		}
 		return cutPlan{old: msgs, kept: kept}
 	}
@@ -105,15 +104,11 @@ func (r *run) planCut(tight bool) cutPlan {
 	return cutPlan{old: msgs[:start], kept: kept, turnStart: start - from}
 }
 
-func (r *run) cut(ctx context.Context, plan cutPlan, summary string) error {
-	memory, err := r.loadMemory(ctx)
-	if err != nil {
-		return err
-	}
+func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
+	_, memory, _ := r.loadMemory(ctx)
 	c := r.Checkpoint
 	c.Memory, c.Summary, c.Context, c.TurnStart = memory, summary, plan.kept, plan.turnStart
 	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c, Usage: r.meter.take()})
-	return nil
 }
 
 // replaceContext swaps the messages for as many others.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"strings"
 	"time"
@@ -98,5 +99,6 @@ func Retryable(err error) bool {
 		return false
 	}
 	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.ErrUnexpectedEOF)
+	_, file := errors.AsType[*fs.PathError](err) // whose Errno passes for a net.Error
+	return network && !file || errors.Is(err, io.ErrUnexpectedEOF)
 }

@@ -11,15 +11,16 @@ type EventKind string
 
 // The kinds of event. Ignore those you do not know.
 const (
-	EventStep      EventKind = "step"       // a model call begins
-	EventText      EventKind = "text"       // Text is the next piece of the reply
-	EventReasoning EventKind = "reasoning"  // Text is the next piece of the model's thinking
-	EventReset     EventKind = "reset"      // drop the text and reasoning of this model call: a retry follows
-	EventRetry     EventKind = "retry"      // the call failed with Err, and is sent again after Wait
-	EventToolStart EventKind = "tool_start" // Call begins; Text is a one-line hint such as read_file("README.md")
-	EventToolEnd   EventKind = "tool_end"   // Call ended with the result Message, and Err if it failed
-	EventSubagent  EventKind = "subagent"   // Sub happened in the subagent that Call runs; Text is its name
-	EventResult    EventKind = "result"     // the run ended with Result
+	EventStep        EventKind = "step"        // a model call begins
+	EventText        EventKind = "text"        // Text is the next piece of the reply
+	EventReasoning   EventKind = "reasoning"   // Text is the next piece of the model's thinking
+	EventReset       EventKind = "reset"       // drop the text and reasoning of this model call: a retry follows
+	EventRetry       EventKind = "retry"       // the call failed with Err, and is sent again after Wait
+	EventToolStart   EventKind = "tool_start"  // Call begins; Text is a one-line hint such as read_file("README.md")
+	EventToolEnd     EventKind = "tool_end"    // Call ended with the result Message, and Err if it failed
+	EventSubagent    EventKind = "subagent"    // Sub happened in the subagent that Call runs; Text is its name
+	EventConsolidate EventKind = "consolidate" // the session is being summarised, which takes a model call or two
+	EventResult      EventKind = "result"      // the run ended with Result
 )
 
 // An Event is one moment of a run. What it points to must not be changed.

@@ -57,7 +57,6 @@ func mend(msgs []Message, ids *idSet) ([]Message, error) {
 		switch m.Role {
 		case RoleUser:
 			if m.Parts = content(m.Parts); len(m.Parts) > 0 {
-				m.ID = text.Valid(cmp.Or(m.ID, firstID(msgs, out)))
 				out = append(out, m)
 			}
 		case RoleAssistant:
@@ -71,14 +70,6 @@ func mend(msgs []Message, ids *idSet) ([]Message, error) {
 		}
 	}
 	return out, nil
-}
-
-// firstID keeps the turn's id when the message that carried it was blank.
-func firstID(msgs, out []Message) string {
-	if len(out) == 0 {
-		return turnID(msgs)
-	}
-	return ""
 }
 
 // appendResults answers calls from the messages that follow them, which know them as asked.
@@ -170,16 +161,19 @@ func settleArgs(call *ToolCall) {
 	if !ok {
 		call.RawArgs = string(call.Args)
 	}
-	if call.Args = object; call.RawArgs == "" || call.Fault != "" {
-		return
+	var err error
+	if call.RawArgs != "" && call.Fault == "" {
+		if object, err = args.Repair(call.RawArgs); err == nil {
+			call.RawArgs = ""
+		}
 	}
-	repaired, err := args.Repair(call.RawArgs)
+	if call.Args = object; err == nil {
+		err = args.CheckDepth(object)
+	}
 	if err != nil {
-		call.Fault = badArguments(call.Name, err).Error()
+		call.Args, call.Fault = []byte("{}"), badArguments(call.Name, err).Error()
 		call.RawArgs = text.Valid(text.Clip(call.RawArgs, 1000))
-		return
 	}
-	call.Args, call.RawArgs = repaired, ""
 }
 
 // settleName replaces a name that no tool can have, which vendors refuse even in history.

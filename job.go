@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -23,9 +26,14 @@ type job struct {
 	origin
 
 	out   Output
-	err   error // set before invoke, it means that the call does not run
+	err   error       // set before invoke, it means that the call does not run
+	abort *abortError // in err
 	stack []byte
 	took  time.Duration
+
+	mu    sync.Mutex
+	key   string
+	inner map[string]int // how often each call was made from inside this one
 }
 
 // An origin is a job's place in a run. It is zero outside a loop.
@@ -33,6 +41,7 @@ type origin struct {
 	run         *run
 	nonce       string
 	step, index int
+	outer       *job        // that called this one, through a subagent or a registry
 	emit        func(Event) // for a subagent's events
 }
 
@@ -82,6 +91,10 @@ func (j *job) invoke(parent context.Context, call CallFunc, timeout time.Duratio
 	j.err = errGoexit
 	j.out, j.err = call(ctx, j.call)
 	j.took = time.Since(began)
+	if j.err != nil { // a nil pointer inside an error panics here, where that is safe
+		_, _ = j.err.Error(), errors.Is(j.err, errGoexit)
+		j.abort, _ = errors.AsType[*abortError](j.err)
+	}
 	switch {
 	case j.err == nil || ctx.Err() == nil:
 	case parent.Err() != nil:
@@ -108,29 +121,54 @@ func callTool(ctx context.Context, call ToolCall) (Output, error) {
 	return j.entry.tool.Call(ctx, bytes.Clone(call.Args)) // the history holds the original
 }
 
+// idempotencyKey names a model's call by its place in the log. A call made inside
+// a tool has no such place, and may come in another order after a crash, so it is
+// named by what it asks for.
 func (j *job) idempotencyKey() string {
-	return j.nonce + "-" + strconv.Itoa(j.step) + "-" + strconv.Itoa(j.index)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.key == "" && j.outer == nil {
+		j.key = j.nonce + "-" + strconv.Itoa(j.step) + "-" + strconv.Itoa(j.index)
+	} else if j.key == "" {
+		what := j.outer.idempotencyKey() + j.call.Name + string(j.call.Args)
+		sum := sha256.Sum256([]byte(what))
+		j.key = fmt.Sprintf("%x-%d", sum[:16], j.outer.count(what))
+	}
+	return j.key
+}
+
+func (j *job) count(what string) int {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.inner == nil {
+		j.inner = map[string]int{}
+	}
+	j.inner[what]++
+	return j.inner[what]
 }
 
 // result returns the message for the model, with at most limit bytes of text.
 func (j *job) result(limit int) Message {
 	m := Message{Role: RoleTool, CallID: j.call.ID, ToolName: j.call.Name, Parts: j.out.Parts, Final: j.out.Final}
-	if _, ok := errors.AsType[*abortError](j.err); ok {
+	if j.abort != nil {
 		m = failure(j.call, "the tool ended the turn")
 	} else if j.err != nil {
-		m = failure(j.call, fmt.Sprint(j.err)) // Sprint survives a nil pointer in an error
+		m = failure(j.call, j.err.Error())
 	}
-	m.Parts = resultContent(m.Parts)
-	if whole := m.Text(); len(whole) > limit && !m.Final {
-		parts := []Part{Text(text.Clip(whole, limit))}
-		for _, p := range m.Parts {
-			if p.Kind == PartFile {
-				parts = append(parts, p)
-			}
-		}
-		m.Parts = parts
+	if m.Parts = resultContent(m.Parts); !m.Final {
+		m.Parts = clipped(m.Parts, limit)
 	}
 	return m
+}
+
+// clipped keeps the files of parts, and at most limit bytes of their text.
+func clipped(parts []Part, limit int) []Part {
+	whole := Output{Parts: parts}.Text()
+	if len(whole) <= limit {
+		return parts
+	}
+	files := slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Kind != PartFile })
+	return append([]Part{Text(text.Clip(whole, limit))}, files...)
 }
 
 // hint shows the call on one line, by its first string argument.

@@ -1,10 +1,12 @@
 package nanoagent
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -12,16 +14,17 @@ import (
 // appendTimeout bounds a write, which must go ahead even when the turn is cancelled.
 const appendTimeout = 30 * time.Second
 
-// A run drives one turn over a log. Only its meter is used from other goroutines.
+// A run drives one turn over a log. Other goroutines use only its meter and its agent.
 type run struct {
 	agent  *Agent
 	limits Limits
 	emit   func(Event) // nil if nobody listens
-	parent *run        // of a subagent
+	parent *job        // that runs this subagent
 	answer *answerType // of RunAs
 
-	chat ChatFunc
-	call CallFunc
+	chat    ChatFunc
+	wrapped bool // chat has middleware
+	call    CallFunc
 
 	state
 	key      Key
@@ -39,10 +42,7 @@ func newRun(a *Agent, emit func(Event)) *run {
 	r.meter.turn.Tokens, r.meter.turn.Cost = a.Limits.Tokens, a.Limits.Cost
 	r.meter.include(&r.meter.turn, &r.meter.run, &r.meter.unrecorded, a.Budget)
 	if a.Provider != nil {
-		r.chat = a.Provider.Chat
-		if outer, ok := wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.chat); ok {
-			r.chat = func(ctx context.Context, req *Request) (*Response, error) { return outer(ctx, req.Clone()) }
-		}
+		r.chat, r.wrapped = wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.callModel)
 	}
 	r.call, _ = wrap(a.Middleware, func(m Middleware) func(CallFunc) CallFunc { return m.Tool }, callTool)
 	return r
@@ -74,11 +74,12 @@ func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
 }
 
 func (r *run) input(msgs []Message) ([]Message, error) {
-	msgs, err := mend(msgs, &r.ids)
-	if err == nil && len(msgs) == 0 {
-		err = errors.New("there is no message to answer: the input is empty or blank")
+	mended, err := mend(msgs, &r.ids)
+	if len(mended) == 0 {
+		return nil, cmp.Or(err, errors.New("there is no message to answer: the input is empty or blank"))
 	}
-	return msgs, err
+	mended[0].ID = turnID(msgs) // even if the message that carried it was blank
+	return mended, nil
 }
 
 // loop does what the state says is next, until the turn is answered or cannot go on.
@@ -119,7 +120,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 	}
 	end := endCode(err)
 	// An approval outlives a cancel: the next Resume takes it up.
-	if end != "" || len(r.calls) == 0 || r.calls[0].pendingID == "" {
+	if end != "" || !slices.ContainsFunc(r.calls, func(c openCall) bool { return c.pendingID != "" }) {
 		r.closeCalls("the turn ended first")
 	}
 	if !r.open {
@@ -143,14 +144,20 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 
 // closeCalls gives every open call a result without running it.
 func (r *run) closeCalls(why string) {
-	for len(r.calls) > 0 {
-		c := &r.calls[0]
-		m := failure(c.ToolCall, "not run: "+why)
-		if c.started {
-			m = failure(c.ToolCall, outcomeUnknown)
-		}
-		r.record(Record{Kind: RecordMessage, Messages: []Message{m}})
+	if len(r.calls) > 0 {
+		r.record(Record{Kind: RecordMessage, Messages: unrun(r.calls, why)})
 	}
+}
+
+func unrun(calls []openCall, why string) (results []Message) {
+	for _, c := range calls {
+		if c.started {
+			results = append(results, failure(c.ToolCall, outcomeUnknown))
+		} else {
+			results = append(results, failure(c.ToolCall, "not run: "+why))
+		}
+	}
+	return results
 }
 
 // record applies rec now, and stores it with the next save.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/nanoagent/nanoagent/internal/facts"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -52,7 +52,7 @@ func MemoryTools(m Memory) []Tool {
 	}
 	remember := NewTool("remember", "Save a lasting fact about the user for future conversations.",
 		forOwner(func(ctx context.Context, owner string, in fact) (string, error) {
-			if factOf(in.Fact) == "" {
+			if facts.Of(in.Fact) == "" {
 				return "", errors.New("the fact is blank")
 			}
 			_, err := editFacts(ctx, m, owner, []string{in.Fact}, nil)
@@ -61,7 +61,7 @@ func MemoryTools(m Memory) []Tool {
 	forget := NewTool("forget", "Remove a fact from memory. Quote its whole line.",
 		forOwner(func(ctx context.Context, owner string, in fact) (string, error) {
 			removed, err := editFacts(ctx, m, owner, nil, []string{in.Fact})
-			if err == nil && len(removed) == 0 {
+			if err == nil && removed == 0 {
 				err = errors.New("no line of memory reads so; quote the whole line")
 			}
 			return "Forgotten.", err
@@ -101,7 +101,7 @@ func searchMemory(ctx context.Context, m Memory, owner, query string) (string, e
 		}
 	}
 	for _, e := range entries {
-		found = append(found, e.Time.Format("[2006-01-02 15:04] ")+text.Clip(e.Text, 4000))
+		found = append(found, e.Time.Format("[2006-01-02 15:04] ")+facts.Excerpt(e.Text, query, 4000))
 	}
 	if found == nil {
 		return "Nothing matches. Try fewer or other words.", nil
@@ -109,54 +109,13 @@ func searchMemory(ctx context.Context, m Memory, owner, query string) (string, e
 	return strings.Join(found, "\n"), nil
 }
 
-// factOf returns a line without its bullet, in the form in which facts are compared.
-func factOf(line string) string {
-	words := strings.Fields(line)
-	if len(words) > 0 && slices.Contains([]string{"-", "*", "+"}, words[0]) {
-		words = words[1:]
-	}
-	return strings.Join(words, " ")
-}
-
-// editFacts removes and adds whole lines, and leaves every other byte as it is.
-func editFacts(ctx context.Context, m Memory, owner string, add, remove []string) (removed []string, err error) {
-	unwanted := factSet(slices.Values(remove))
+func editFacts(ctx context.Context, m Memory, owner string, add, remove []string) (removed int, err error) {
 	err = m.EditFacts(ctx, owner, func(page string) string {
-		removed = nil
-		var out strings.Builder
-		for line := range strings.Lines(page) {
-			if fact := factOf(line); fact != "" && unwanted[fact] {
-				removed = append(removed, fact)
-			} else {
-				out.WriteString(line)
-			}
-		}
-		eol := "\n"
-		if strings.Contains(page, "\r\n") {
-			eol = "\r\n"
-		}
-		have := factSet(strings.Lines(out.String()))
-		for _, line := range add {
-			if fact := factOf(line); fact != "" && !have[fact] {
-				if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
-					out.WriteString(eol)
-				}
-				out.WriteString("- " + fact + eol)
-				have[fact] = true
-			}
-		}
-		return out.String()
+		page, removed = facts.Edit(page, add, remove)
+		return page
 	})
 	if err != nil {
-		return nil, fmt.Errorf("editing memory: %w", err)
+		return 0, fmt.Errorf("editing memory: %w", err)
 	}
 	return removed, nil
-}
-
-func factSet(lines func(func(string) bool)) map[string]bool {
-	set := map[string]bool{}
-	for line := range lines {
-		set[factOf(line)] = true
-	}
-	return set
 }

@@ -156,12 +156,51 @@ func TestMemoryChangesRideInTheNextMessage(t *testing.T) {
 	is(t, a.Memory.Erase(t.Context(), "ann"), nil)
 	talk(t, a.Session(key), 1)
 	equal(t, c.last().Instructions, "")
+	equal(t, c.last().Messages[2].Text(), "Message number 0")
+}
 
-	setFacts(t, a, strings.Repeat("- fact\n", 1e5))
-	talk(t, a.Session(nanoagent.Key{Owner: "ann", ID: "new"}), 1)
+func TestLargeMemory(t *testing.T) {
+	var page strings.Builder
+	for i := range 5000 {
+		fmt.Fprintln(&page, "- Fact number", i)
+	}
+	a, c := remembering(t, nil, page.String())
+	talk(t, a.Session(key), 1)
+	setFacts(t, a, page.String()+"- A somewhat longer new fact")
+	talk(t, a.Session(key), 1)
+	equal(t, c.last().Messages[2].Text(), "Message number 0\n\n<context>\nAdded to your memory:\n- A somewhat longer new fact\n</context>")
 	if n := len(c.last().Instructions); n > 17<<10 {
 		t.Errorf("the prompt has %d bytes", n)
 	}
+}
+
+type brokenMemory struct{ nanoagent.Memory }
+
+func (brokenMemory) Facts(context.Context, string) (string, error) { return "", errCrash }
+func (brokenMemory) AddHistory(context.Context, string, nanoagent.HistoryEntry) error {
+	return errCrash
+}
+
+func TestBrokenMemoryFailsNoTurn(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	a.Memory, c.window = brokenMemory{}, 1500
+	talk(t, a.Session(key), 20)
+	contains(t, c.last().Instructions, "We chatted.")
+	contains(t, c.last().Messages[0].Text(), "could not be read")
+}
+
+func TestLimitsHoldAcrossConsolidations(t *testing.T) {
+	a, c := remembering(t, pt.Together(pt.Reply(goodNotes), using(5000, 0)), "")
+	a.Limits.ContextTokens, c.talk = 2000, pt.Call("read", ``)
+	a.Tools = nanoagent.NewRegistry(does("read", func(context.Context) (string, error) { return strings.Repeat("x", 3000), nil }))
+	_, err := a.Session(key).Run(t.Context(), ask("go"))
+	is(t, err, nanoagent.ErrNoProgress)
+
+	a.Limits.Tokens, a.Limits.ContextTokens, c.window, c.asked = 1000, 0, 6000, 0
+	is(t, a.Session(key).Append(t.Context(), ask(strings.Repeat("x", 50_000))), nil)
+	_, err = a.Session(key).Run(t.Context(), ask("go"))
+	is(t, err, nanoagent.ErrBudget)
+	equal(t, c.asked, 1)
 }
 
 func TestConcurrentConsolidationsKeepEveryFact(t *testing.T) {
@@ -203,9 +242,11 @@ func TestMemoryTools(t *testing.T) {
 		pt.Call("forget", `{"fact":"cat"}`), pt.Call("search_history", `{"query":"茶"}`)), pt.Reply("ok"))
 	memory := new(memstore.Memory)
 	a := newAgent(model, nanoagent.MemoryTools(memory)...)
+	filler := strings.Repeat("文", 5000)
+	is(t, memory.AddHistory(t.Context(), "ann", nanoagent.HistoryEntry{Text: filler + "绿茶" + filler}), nil)
 	res := must(a.Session(key).Run(t.Context(), ask("go")))
 	equal(t, res.Messages[4].IsError, true)
-	equal(t, res.Messages[5].Text(), "- 喜欢 喝茶")
+	contains(t, res.Messages[5].Text(), "- 喜欢 喝茶\n", "文绿茶文")
 	equal(t, must(memory.Facts(t.Context(), "ann")), "- 喜欢 喝茶\n")
 	_, err := a.Tools.Call(t.Context(), "search_history", []byte(`{"query":""}`))
 	contains(t, fmt.Sprint(err), "only in a session")

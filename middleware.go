@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"context"
 	"slices"
+	"sync"
 )
 
 // Middleware wraps the work of a run as an http.Handler is wrapped, for
@@ -36,7 +37,47 @@ func wrap[F any](all []Middleware, pick func(Middleware) func(F) F, inner F) (_ 
 	return inner, wrapped
 }
 
+// A tap sees what the provider really did, beneath the host's middleware.
+type tap struct {
+	call    *modelCall
+	mu      sync.Mutex
+	replies []Response
+}
+
+// chat runs the middleware, and counts the replies that it paid for and dropped.
+func (c *modelCall) chat(ctx context.Context, req *Request) (*Response, error) {
+	if !c.run.wrapped {
+		return c.run.agent.Provider.Chat(ctx, req)
+	}
+	t := &tap{call: c}
+	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), req.Clone())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := range t.replies {
+		if resp == nil || i < len(t.replies)-1 {
+			_, _ = c.run.charge(req, &t.replies[i], true)
+		}
+	}
+	return resp, err
+}
+
+// callModel is what the innermost middleware calls.
+func (r *run) callModel(ctx context.Context, req *Request) (*Response, error) {
+	t, ok := ctx.Value(tapKey{}).(*tap)
+	if ok && req.OnDelta != nil {
+		t.call.reset() // middleware may ask twice
+	}
+	resp, err := r.agent.Provider.Chat(ctx, req)
+	if ok && resp != nil {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.replies = append(t.replies, *resp)
+	}
+	return resp, err
+}
+
 type (
+	tapKey     struct{}
 	sessionKey struct{}
 	jobKey     struct{}
 )

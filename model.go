@@ -1,6 +1,7 @@
 package nanoagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,10 +18,13 @@ const (
 	maxRetryAfter = 2 * time.Minute
 )
 
+var errNoResponse = fmt.Errorf("%w: the provider returned neither a response nor an error", ErrBadReply)
+
 // A modelCall gets one reply, through as many attempts as the limits allow.
 type modelCall struct {
 	run  *run
 	live bool // its deltas and retries are events
+	once bool // it is not retried
 
 	think                     text.ThinkSplitter
 	shownText, shownReasoning bool
@@ -28,9 +32,6 @@ type modelCall struct {
 
 func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 	r := c.run
-	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
-		req.Model = d.Describe()
-	}
 	if c.live {
 		req.OnDelta = c.delta
 	}
@@ -39,7 +40,7 @@ func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 			return nil, err
 		}
 		resp, err := c.attempt(ctx, req)
-		if err == nil || ctx.Err() != nil || !Retryable(err) || r.limits.Retries < 0 {
+		if err == nil || ctx.Err() != nil || !Retryable(err) || c.once || r.limits.Retries < 0 {
 			return resp, err
 		}
 		wait, ok := backoff(ctx, err, r.limits.RetryDelay, retries)
@@ -75,34 +76,36 @@ func backoff(ctx context.Context, err error, first time.Duration, retries int) (
 // again announces another attempt.
 func (c *modelCall) again(ctx context.Context, err error, wait time.Duration) {
 	c.run.warn(ctx, "retrying model call", err)
-	if c.shownText || c.shownReasoning {
-		c.run.emit(Event{Kind: EventReset})
-	}
+	c.reset()
 	if c.live {
 		c.run.emit(Event{Kind: EventRetry, Err: err, Wait: wait})
 	}
-	*c = modelCall{run: c.run, live: c.live}
+}
+
+func (c *modelCall) reset() {
+	if c.shownText || c.shownReasoning {
+		c.run.emit(Event{Kind: EventReset})
+	}
+	*c = modelCall{run: c.run, live: c.live, once: c.once}
 }
 
 func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error) {
 	r, log := c.run, c.run.agent.Logger
+	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
+		req.Model = d.Describe()
+	}
 	var began time.Time
 	if log != nil {
 		began = time.Now()
 		log.LogAttrs(ctx, slog.LevelInfo, "model request", slog.String("model", req.Model.Model), slog.String("base_url", req.Model.BaseURL),
 			slog.Int("messages", len(req.Messages)), slog.Int("tools", len(req.Tools)))
 	}
-	resp, err := r.chat(ctx, req)
-	if err != nil {
-		if resp != nil && resp.Usage != (Usage{}) {
-			_, _ = r.charge(req, resp) // a missing price shows on the next success
-		}
-		return nil, err
-	}
+	resp, err := c.chat(ctx, req)
 	if resp == nil {
-		return nil, fmt.Errorf("%w: the provider returned neither a response nor an error", ErrBadReply)
+		return nil, cmp.Or(err, errNoResponse)
 	}
-	used, err := r.charge(req, resp)
+	used, noPrice := r.charge(req, resp, err != nil)
+	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),
 			slog.Int("input_tokens", used.InputTokens), slog.Int("cached_tokens", used.CachedTokens),
@@ -165,7 +168,12 @@ func withoutThinkTags(resp *Response) *Response {
 // checkReply refuses replies that look like an answer and are not.
 func checkReply(resp *Response) error {
 	switch resp.Finish {
-	case FinishLength, FinishContentFilter:
+	case FinishContentFilter:
+		if text.Blank(resp.Message.Text()) {
+			return fmt.Errorf("%w: a content filter stopped the reply", ErrRefused)
+		}
+		return nil
+	case FinishLength:
 		return nil
 	case "", FinishStop, FinishToolCalls:
 	default:

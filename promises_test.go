@@ -42,7 +42,7 @@ func (s *storm) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Re
 		pt.Fail(nanoagent.ErrRateLimit), pt.Fail(nanoagent.ErrAuth), pt.Reply(" "), pt.Reply("<tool_call>{}</tool_call>"),
 		pt.Together(pt.Reply("half an"), pt.Fail(nanoagent.ErrCutStream)),
 		pt.Together(pt.Reply("half an"), finish(nanoagent.FinishLength)),
-		pt.Together(pt.Call("write", number{-1}), finish(nanoagent.FinishContentFilter)),
+		pt.Together(pt.Reply("No."), pt.Call("write", number{-1}), finish(nanoagent.FinishContentFilter)),
 	}
 	switch n := s.rand.IntN(20); {
 	case n < len(faults):

@@ -2,10 +2,11 @@ package nanoagent
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nanoagent/nanoagent/internal/facts"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -36,53 +37,60 @@ func tagged(tag, body string) string {
 	return "<" + tag + ">\n" + strings.ReplaceAll(body, "</"+tag, `<\/`+tag) + "\n</" + tag + ">"
 }
 
-// loadMemory returns the owner's facts as the prompt shows them.
-func (r *run) loadMemory(ctx context.Context) (string, error) {
+// loadMemory returns the owner's facts, and as much of them as the prompt shows.
+// If they cannot be read, what the model already knows stands in.
+func (r *run) loadMemory(ctx context.Context) (page, shown string, ok bool) {
 	if r.agent.Memory == nil {
-		return "", nil
+		return "", "", true
 	}
 	page, err := r.agent.Memory.Facts(ctx, r.key.Owner)
 	if err != nil {
-		return "", fmt.Errorf("reading memory: %w", err)
+		r.warn(ctx, "reading memory", err)
+		return r.knownMemory, r.knownMemory, false
 	}
-	page = strings.ReplaceAll(text.Valid(page), "\r\n", "\n")
-	return text.Clip(strings.TrimSpace(page), r.limits.MemoryBytes), nil
+	page = strings.TrimSpace(strings.ReplaceAll(text.Valid(page), "\r\n", "\n"))
+	return page, facts.Fit(page, r.limits.MemoryBytes), true
 }
+
+const (
+	addedTitle   = "Added to your memory:"
+	removedTitle = "Removed from your memory:"
+)
 
 // brief puts in a turn's record what varies between turns, so that the prompt before it need not.
-func (r *run) brief(ctx context.Context, rec *Record, memory string) {
-	var facts string
+func (r *run) brief(ctx context.Context, rec *Record) {
+	var news string
 	if r.agent.Facts != nil {
-		facts = strings.TrimSpace(text.Valid(r.agent.Facts(ctx)))
+		news = strings.TrimSpace(text.Valid(r.agent.Facts(ctx)))
 	} else {
-		facts = time.Now().Format("Time: Mon 2006-01-02 15:04 -07:00")
+		news = time.Now().Format("Time: Mon 2006-01-02 15:04 -07:00")
 	}
-	switch {
-	case memory == r.knownMemory:
-	case len(r.Context) == 0 || memory == "": // no prefix to keep, or erased and not to be sent again
+	switch page, shown, ok := r.loadMemory(ctx); {
+	case !ok:
+		news = paragraph(news, "Your memory could not be read just now, so you may lack facts. Tell the user.")
+	case shown == r.knownMemory:
+	case len(r.Context) == 0 || page == "": // no prefix to keep, or erased and not to be sent again
 		r.record(Record{Kind: RecordCheckpoint, Checkpoint: &Checkpoint{
-			Memory: memory, Summary: r.Summary, Context: r.Context, RecentTurns: r.RecentTurns}})
+			Memory: shown, Summary: r.Summary, Context: withoutMemoryNews(r.Context), RecentTurns: r.RecentTurns}})
 	default:
-		rec.Memory = &memory
-		facts = paragraph(facts, missingLines("Added to your memory:", memory, r.knownMemory))
-		facts = paragraph(facts, missingLines("Removed from your memory:", r.knownMemory, memory))
+		rec.Memory = &shown
+		news = paragraph(news, facts.Missing(addedTitle, shown, r.knownMemory))
+		news = paragraph(news, facts.Missing(removedTitle, r.knownMemory, page))
 	}
-	if facts != "" {
-		rec.Facts = tagged("context", facts)
+	if news != "" {
+		rec.Facts = tagged("context", news)
 	}
 }
 
-// missingLines lists under title the lines of page that other lacks.
-func missingLines(title, page, other string) string {
-	have := factSet(strings.Lines(other))
-	lines := []string{title}
-	for line := range strings.Lines(page) {
-		if fact := factOf(line); fact != "" && !have[fact] {
-			lines = append(lines, "- "+fact)
+func withoutMemoryNews(msgs []Message) []Message {
+	msgs = slices.Clone(msgs)
+	for i, m := range msgs {
+		if last := len(m.Parts) - 1; m.Role == RoleUser && last > 0 {
+			news := m.Parts[last].Text
+			if strings.HasPrefix(news, "<context>") && (strings.Contains(news, addedTitle) || strings.Contains(news, removedTitle)) {
+				msgs[i].Parts = m.Parts[:last:last]
+			}
 		}
 	}
-	if len(lines) == 1 {
-		return ""
-	}
-	return strings.Join(lines, "\n")
+	return msgs
 }

@@ -33,6 +33,7 @@ type Record struct {
 	Nonce      string      `json:"nonce,omitempty"`  // makes the turn's idempotency keys unique
 	Facts      string      `json:"facts,omitempty"`  // shown to the model after the user's text
 	Memory     *string     `json:"memory,omitempty"` // the memory, if Facts tells of a change to it
+	Tokens     int         `json:"tokens,omitempty"` // the size of the context with this reply, as the vendor counted
 	CallID     string      `json:"call_id,omitempty"`
 	Pending    []Pending   `json:"pending,omitempty"`
 	Decisions  []Decision  `json:"decisions,omitempty"`

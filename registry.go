@@ -170,7 +170,7 @@ func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) 
 		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
 	}
 	if outer, ok := ctx.Value(jobKey{}).(*job); ok { // a tool that calls others stays inside its run's limits
-		j.origin = outer.origin
+		j.origin = origin{run: outer.run, outer: outer, emit: outer.emit}
 	}
 	j.invoke(ctx, callTool, defaultToolTimeout)
 	return j.out, j.err

@@ -158,7 +158,7 @@ func (s *Session) Reset(ctx context.Context) error {
 
 func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
 	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
-		switch id := text.Valid(turnID(msgs)); {
+		switch id := turnID(msgs); {
 		case id != "" && id == r.TurnID:
 			return s.carryOn(ctx, r)
 		case id != "" && r.ranTurn(id):
@@ -168,13 +168,9 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 		if err != nil {
 			return nil, err
 		}
-		memory, err := r.loadMemory(ctx)
-		if err != nil {
-			return nil, err
-		}
 		r.stop(endSuperseded, "the user sent a new message instead, which declines it")
 		rec := Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()}
-		r.brief(ctx, &rec, memory)
+		r.brief(ctx, &rec)
 		r.record(rec)
 		r.added, r.meter.turn.used = nil, Usage{}
 		return r.finish(ctx, r.loop(ctx))

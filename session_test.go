@@ -181,13 +181,84 @@ func TestBudgetSurvivesARestart(t *testing.T) {
 	equal(t, must(a.Session(key).Run(t.Context(), ask("again"))).Text(), "fresh")
 }
 
-func TestRefusedInputLeavesTheContext(t *testing.T) {
-	model := pt.New(t, pt.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrRefused}), pt.Reply("ok"))
-	s := newAgent(model).Session(key)
-	_, err := s.Run(t.Context(), ask("forbidden"))
-	is(t, err, nanoagent.ErrRefused)
-	must(s.Run(t.Context(), ask("hello")))
-	model.Expect("user: hello")
+func TestRejectedMessageDoesNotStick(t *testing.T) {
+	for _, reject := range []pt.Step{pt.Fail(nanoagent.ErrRefused), pt.Fail(nanoagent.ErrBadRequest), finish(nanoagent.FinishContentFilter)} {
+		for _, first := range []string{"poison", "fetch"} {
+			s := newAgent(nanoagent.ChatFunc(func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+				switch all := strings.Join(pt.Transcript(req.Messages), "|"); {
+				case strings.Contains(all, "poison"):
+					return reject(ctx, req)
+				case all == "user: fetch":
+					return pt.Call("page", ``)(ctx, req)
+				default:
+					return pt.Reply(all)(ctx, req)
+				}
+			}), does("page", func(context.Context) (string, error) { return "poison", nil })).Session(key)
+			if _, err := s.Run(t.Context(), ask(first)); err == nil {
+				t.Fatal("no error")
+			}
+			contains(t, must(s.Run(t.Context(), ask("hello"))).Text(), "left out", "hello")
+			must(s.Run(t.Context(), ask("again")))
+		}
+	}
+}
+
+func TestAbortSurvivesACrash(t *testing.T) {
+	for left := 4; left < 7; left++ {
+		var ran []int
+		a := newAgent(pt.New(t, pt.Together(pt.Call("check", ``), pt.Call("wire", number{1}))), recorder("wire", &ran),
+			does("check", func(context.Context) (string, error) { return "", nanoagent.Abort(errors.New("fraud")) }))
+		dying := *a
+		dying.Store = &dyingStore{a.Store, left}
+		_, _ = dying.Session(key).Run(t.Context(), ask("go"))
+		_, err := a.Session(key).Resume(t.Context())
+		is(t, err, nanoagent.ErrStopped)
+		equal(t, ran, nil)
+	}
+}
+
+func TestInnerCallsHaveStableKeysOfTheirOwn(t *testing.T) {
+	var keys []string
+	pay := nanoagent.NewTool("pay", "", func(ctx context.Context, _ number) (string, error) {
+		keys = append(keys, nanoagent.IdempotencyKey(ctx))
+		return nanoagent.IdempotencyKey(ctx), nil
+	})
+	one, two := pt.Call("pay", number{1}), pt.Call("pay", number{2})
+	sub := newAgent(pt.New(t, one, two, one, pt.Reply("ok"), two, one, one, pt.Reply("ok")), pay).AsTool("sub", "")
+	sub.Idempotent = true
+	a := newAgent(pt.New(t, delegate, pt.Reply("ok")), sub)
+	dying := *a
+	dying.Store = &dyingStore{a.Store, 3}
+	_, _ = dying.Session(key).Run(t.Context(), ask("go"))
+	must(a.Session(key).Resume(t.Context()))
+	equal(t, keys[3:], []string{keys[1], keys[0], keys[2]})
+
+	inner := nanoagent.NewRegistry(pay)
+	batch := does("batch", func(ctx context.Context) (nanoagent.Output, error) {
+		must(inner.Call(ctx, "pay", []byte(`{"n":1}`)))
+		return inner.Call(ctx, "pay", []byte(`{"n":1}`))
+	})
+	must(newAgent(pt.New(t, pt.Call("batch", ``), pt.Reply("ok")), batch).Run(t.Context(), ask("go")))
+	slices.Sort(keys)
+	equal(t, len(slices.Compact(keys)), 5)
+}
+
+func TestApprovalsOutliveACancel(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var ran []int
+	pay := nanoagent.NewTool("pay", "", func(_ context.Context, in number) (int, error) {
+		cancel()
+		ran = append(ran, in.N)
+		return 0, nil
+	})
+	pay.NeedsApproval = func(in number) bool { return in.N != 2 }
+	s := newAgent(pt.New(t, pt.Together(pt.Call("pay", number{1}), pt.Call("pay", number{2}), pt.Call("pay", number{3})), pt.Reply("ok")), pay).Session(key)
+	res, _ := s.Run(ctx, ask("go"))
+	_, err := s.Resume(ctx, nanoagent.Decision{ID: res.Pending[0].ID, Approve: true}, nanoagent.Decision{ID: res.Pending[1].ID, Approve: true})
+	is(t, err, context.Canceled)
+	must(s.Resume(t.Context()))
+	equal(t, ran, []int{1, 2, 3})
 }
 
 func TestStopAppendDelete(t *testing.T) {

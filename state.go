@@ -5,15 +5,15 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
 	endAnswer     = "answer"
 	endStopped    = "stopped"
 	endSuperseded = "superseded" // by a new message
-	endRejected   = "rejected"   // the vendor would not take the turn's input
 
 	turnHashBytes  = 8
 	maxRecentTurns = 1000
@@ -27,7 +27,6 @@ var endings = []struct {
 	{endStopped, ErrStopped},
 	{"truncated", ErrTruncated},
 	{"refused", ErrRefused},
-	{endRejected, ErrRefused},
 	{"iterations", ErrIterationLimit},
 	{"no_progress", ErrNoProgress},
 	{"budget", ErrBudget},
@@ -72,9 +71,7 @@ type state struct {
 	lastTokens  int    // the vendor's count of Context[:lastCounted]
 	lastCounted int
 
-	step    maphash.Hash // of the last reply's calls and results
-	steps   map[uint64]bool
-	repeats int // steps in a row that were not new
+	progress
 }
 
 type openCall struct {
@@ -120,17 +117,20 @@ func (s *state) apply(rec *Record) {
 		s.begin(rec)
 	case RecordMessage:
 		for i := range rec.Messages {
-			s.add(&rec.Messages[i], rec.Usage)
+			s.add(&rec.Messages[i])
+		}
+		if rec.Tokens > 0 {
+			s.lastTokens, s.lastCounted = rec.Tokens, len(s.Context)
 		}
 	case RecordStart:
-		s.each(func(c *openCall) { c.started = c.started || c.ID == rec.CallID })
+		if c := s.openCall(rec.CallID); c != nil {
+			c.started = true
+		}
 	case RecordPause:
 		for _, p := range rec.Pending {
-			s.each(func(c *openCall) {
-				if c.ID == p.Call.ID {
-					c.pendingID, c.Args = p.ID, p.Call.Args // what is approved is what runs
-				}
-			})
+			if c := s.openCall(p.Call.ID); c != nil {
+				c.pendingID, c.Args = p.ID, p.Call.Args // what is approved is what runs
+			}
 		}
 	case RecordDecision:
 		for _, d := range rec.Decisions {
@@ -149,12 +149,18 @@ func (s *state) apply(rec *Record) {
 	if rec.End != "" {
 		s.open = false
 	}
-	switch rec.End {
-	case endRejected: // or it would fail every later turn too
-		s.Context = slices.Clip(s.Context[:s.TurnStart])
-	case endStopped: // or the model would take the request up again with the next one
+	if rec.End == endStopped { // or the model would take the request up again with the next one
 		s.Context = append(s.Context, Assistant("(I was stopped here, and will not go on with this unless asked.)"))
 	}
+}
+
+func (s *state) openCall(id string) *openCall {
+	for i := range s.calls {
+		if s.calls[i].ID == id {
+			return &s.calls[i]
+		}
+	}
+	return nil
 }
 
 func (s *state) each(f func(*openCall)) {
@@ -165,12 +171,12 @@ func (s *state) each(f func(*openCall)) {
 
 func (s *state) restore(c Checkpoint) {
 	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
-	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory}
+	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress}
 	s.ids.addAll(c.Context)
 }
 
 func (s *state) begin(rec *Record) {
-	s.open, s.final, s.calls, s.steps, s.repeats = true, false, nil, nil, 0
+	s.open, s.final, s.calls, s.progress = true, false, nil, progress{}
 	s.TurnSeq, s.TurnID, s.TurnStart = rec.Seq, turnID(rec.Messages), len(s.Context)
 	s.Nonce, s.Steps, s.Usage = rec.Nonce, 0, Usage{}
 	if s.TurnID != "" {
@@ -190,14 +196,11 @@ func (s *state) begin(rec *Record) {
 	}
 }
 
-func (s *state) add(m *Message, u Usage) {
+func (s *state) add(m *Message) {
 	s.Context = append(s.Context, *m)
 	switch m.Role {
 	case RoleAssistant:
 		s.Steps++
-		if u.InputTokens > 0 {
-			s.lastTokens, s.lastCounted = u.tokens(), len(s.Context)
-		}
 		s.calls = nil
 		s.step.Reset()
 		for i := range m.Parts {
@@ -218,28 +221,6 @@ func (s *state) add(m *Message, u Usage) {
 		}
 	case RoleUser:
 	}
-}
-
-func (s *state) noteResult(call *ToolCall, result *Message) {
-	_, _ = s.step.WriteString(call.Name)
-	_, _ = s.step.Write(call.Args)
-	for i := range result.Parts {
-		_, _ = s.step.WriteString(result.Parts[i].Text)
-		_, _ = s.step.Write(result.Parts[i].Data)
-	}
-}
-
-// noteStep counts a step as a repeat if any earlier one matches, which catches cycles too.
-func (s *state) noteStep() {
-	sum := s.step.Sum64()
-	if s.steps[sum] {
-		s.repeats++
-		return
-	}
-	if s.steps == nil {
-		s.steps = map[uint64]bool{}
-	}
-	s.steps[sum], s.repeats = true, 0
 }
 
 func (s *state) pending() (list []Pending) {
@@ -265,7 +246,7 @@ func turnID(msgs []Message) string {
 	if len(msgs) == 0 {
 		return ""
 	}
-	return msgs[0].ID
+	return text.Valid(msgs[0].ID)
 }
 
 func turnHash(id string) []byte {

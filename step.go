@@ -29,11 +29,8 @@ func (r *run) step(ctx context.Context) error {
 		c.again(ctx, err, 0)
 		resp, err = c.send(ctx, r.request(r.Context))
 	}
-	if errors.Is(err, ErrBadRequest) {
-		resp, err = r.sendWithoutFiles(ctx, &c, err)
-	}
-	if errors.Is(err, ErrRefused) && r.Steps == 0 {
-		r.record(Record{Kind: RecordStatus, End: endRejected})
+	if rejected(err) {
+		resp, err = r.sendLess(ctx, &c, err)
 	}
 	if err != nil {
 		return err
@@ -58,29 +55,41 @@ func (r *run) request(msgs []Message) *Request {
 	return req
 }
 
-// sendWithoutFiles finds out whether a file is what the vendor rejected, since
-// each words that differently. It leaves out the new files, the old, then all.
-func (r *run) sendWithoutFiles(ctx context.Context, c *modelCall, rejected error) (*Response, error) {
+func rejected(err error) bool { return errors.Is(err, ErrBadRequest) || errors.Is(err, ErrRefused) }
+
+// sendLess keeps one bad message from failing every later request. Vendors do not
+// say which it was, so it tries without each suspect, and keeps what works.
+func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Response, error) {
 	const why = "the model could not take it. Say so if it matters"
 	split, end := unseen(r.Context), len(r.Context)
-	tries := [][]Message{withoutFiles(r.Context, split, end, why), withoutFiles(r.Context, 0, split, why)}
-	if tries[0] != nil && tries[1] != nil {
-		tries = append(tries, withoutFiles(r.Context, 0, end, why))
+	var tries [][]Message
+	if errors.Is(cause, ErrBadRequest) {
+		tries = append(tries, withoutFiles(r.Context, split, end, why), withoutFiles(r.Context, 0, split, why))
+		if tries[0] != nil && tries[1] != nil {
+			tries = append(tries, withoutFiles(r.Context, 0, end, why))
+		}
+	}
+	if split < r.TurnStart { // an earlier turn failed on these
+		msgs := slices.Clone(r.Context)
+		for i := split; i < r.TurnStart; i++ {
+			msgs[i].Parts = []Part{Text("[A message is left out here: " + why + ".]")}
+		}
+		tries = append(tries, msgs)
 	}
 	for _, msgs := range tries {
 		if msgs == nil {
 			continue
 		}
-		c.again(ctx, rejected, 0)
+		c.again(ctx, cause, 0)
 		resp, err := c.send(ctx, r.request(msgs))
 		if err == nil {
 			r.replaceContext(msgs)
 		}
-		if !errors.Is(err, ErrBadRequest) {
+		if !rejected(err) {
 			return resp, err
 		}
 	}
-	return nil, rejected
+	return nil, cause
 }
 
 // accept records a reply, and returns an error if it ends the turn with less than an answer.
@@ -94,15 +103,13 @@ func (r *run) accept(resp *Response) error {
 	default:
 	}
 	m, says := settleReply(m, &r.ids)
-	rec := Record{Kind: RecordMessage, Messages: []Message{m}}
+	rec := Record{Kind: RecordMessage, Messages: []Message{m}, Tokens: resp.Usage.tokens()}
 
 	var err error
 	switch {
 	case slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Kind == PartCall }):
 	case resp.Finish == FinishContentFilter:
-		if err = ErrRefused; says {
-			err = fmt.Errorf("%w: %q", err, text.Short(m.Text(), 300))
-		}
+		err = fmt.Errorf("%w: %q", ErrRefused, text.Short(m.Text(), 300))
 		rec.End = endCode(err)
 	case resp.Finish == FinishLength:
 		err = fmt.Errorf("%w; raise Settings.MaxTokens, which reasoning counts against too", ErrTruncated)

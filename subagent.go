@@ -23,22 +23,26 @@ func (a *Agent) AsTool(name, description string) *FuncTool[Task, string] {
 	tool := NewTool(name, description, func(ctx context.Context, in Task) (string, error) {
 		r := newRun(a, nil)
 		if j, ok := ctx.Value(jobKey{}).(*job); ok && j.run != nil {
-			r.parent = j.run
+			r.parent = j
 			r.meter.include(j.run.meter.all...)
 			if j.emit != nil {
 				r.emit = func(e Event) { j.emit(Event{Kind: EventSubagent, Text: name, Call: &j.call, Sub: &e}) }
 			}
 		}
 		depth := 0
-		for p := r.parent; p != nil; p = p.parent {
+		for p := r.parent; p != nil; p = p.run.parent {
 			depth++
 		}
 		if depth > maxSubagentDepth {
 			return "", fmt.Errorf("subagents nest at most %d deep; do this task yourself", maxSubagentDepth)
 		}
 		res, err := r.drive(ctx, []Message{User(in.Task)}, r.unkept)
+		if e, ok := errors.AsType[*ProviderError](err); ok { // a vendor's words never become a message
+			r.warn(ctx, "subagent failed", err)
+			err = &ProviderError{Kind: e.Kind}
+		}
 		switch {
-		case errors.Is(err, ErrNoPrice):
+		case errors.Is(err, ErrNoPrice), errors.Is(err, errAsking):
 			return "", Abort(err)
 		case err != nil:
 			return "", fmt.Errorf("the subagent failed, and may have done part of the task: %w", err)

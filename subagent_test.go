@@ -71,3 +71,18 @@ func TestSubagentCannotApproveItself(t *testing.T) {
 	must(a.Session(key).Run(t.Context(), ask("go")))
 	equal(t, ran, []int{2})
 }
+
+func TestSubagentErrors(t *testing.T) {
+	down := newAgent(pt.New(t, pt.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrAuth, Message: "the vendor's words"})))
+	res := must(newAgent(pt.New(t, delegate, pt.Reply("ok")), down.AsTool("sub", "")).Run(t.Context(), ask("go")))
+	equal(t, res.Messages[1].Text(), "Error: the subagent failed, and may have done part of the task: the key was not accepted")
+
+	pay := echo[none]("pay")
+	pay.NeedsApproval = func(none) bool { return true }
+	a := newAgent(pt.New(t, delegate), newAgent(pt.New(t, pt.Call("pay", ``)), pay).AsTool("sub", ""))
+	a.Approve = func(context.Context, nanoagent.ToolCall) (nanoagent.Decision, error) {
+		return nanoagent.Decision{}, errCrash
+	}
+	_, err := a.Run(t.Context(), ask("go"))
+	is(t, err, errCrash)
+}

@@ -42,8 +42,8 @@ type ToolSpec struct {
 type Output struct {
 	Parts []Part // text and files
 
-	// Final ends the run, with this output as its answer. The calls after it in
-	// the same reply do not run.
+	// Final ends the run, with this output as its answer. Later calls of the same
+	// reply do not start.
 	Final bool
 }
 
@@ -65,7 +65,8 @@ type FuncTool[In, Out any] struct {
 	Idempotent bool // may run again after a crash, with the same [IdempotencyKey]
 
 	// NeedsApproval sees the final arguments. If it returns true, a session
-	// pauses with [ErrPaused], and [Agent.Run] asks [Agent.Approve].
+	// pauses with [ErrPaused], and [Agent.Run] asks [Agent.Approve]. It may be asked
+	// more than once about a call.
 	NeedsApproval func(In) bool
 
 	// Timeout replaces [Limits.ToolTimeout] for this tool. Negative means none.

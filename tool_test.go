@@ -81,6 +81,30 @@ func TestArgumentsReachTheFunction(t *testing.T) {
 	contains(t, fmt.Sprint(err), "/name", "/unit", "'C', 'F'", "/when")
 }
 
+type checked struct {
+	User  string `json:"user" jsonschema:"pattern=^[a-z]+$,The user name"`
+	Order string `json:"order,omitempty" jsonschema:"Sort order, default=asc if empty"`
+	Limit *int   `json:"limit" jsonschema:"nullable,default=7"`
+	Pages []int  `json:"pages" jsonschema:"default=1,default=2"`
+}
+
+func (c *checked) UnmarshalJSON(data []byte) error {
+	type plain checked
+	return json.Unmarshal(data, (*plain)(c))
+}
+
+func TestTagsAndOwnUnmarshalers(t *testing.T) {
+	r := nanoagent.NewRegistry(echo[checked]("t"))
+	equal(t, must(r.Call(t.Context(), "t", []byte(`{"user":"ann"}`))).Text(), `{"user":"ann","limit":7,"pages":[1,2]}`)
+	_, err := r.Call(t.Context(), "t", []byte(`{"user":"Ann"}`))
+	contains(t, fmt.Sprint(err), "/user")
+}
+
+func TestLetterCaseDoesNotSlipPastTheSchema(t *testing.T) {
+	_, err := nanoagent.NewRegistry(rawTool(`{"properties":{"n":{"maximum":1}}}`)).Call(t.Context(), "t", []byte(`{"N":5}`))
+	contains(t, fmt.Sprint(err), `write "N" as "n"`)
+}
+
 func TestRawSchemaIsMadePortable(t *testing.T) {
 	equal(t, schemaOf(rawTool(`{"$schema":"http://json-schema.org/draft-07/schema#","definitions":{"id":{"type":"integer"}},
 		"properties":{"z":{"$ref":"#/definitions/id","description":"Z"},"$schema":true,"a":{"items":true,"const":true}}}`)),
@@ -116,6 +140,16 @@ func TestRegistrationNamesTheCause(t *testing.T) {
 		"write enum=b": echo[struct {
 			S string `jsonschema:"enum=a,b"`
 		}]("t"),
+		"default at #/properties/N": echo[struct {
+			N int `jsonschema:"default=0,minimum=1"`
+		}]("t"),
+		"enum=two does not fit": echo[struct {
+			N int `jsonschema:"enum=1,enum=two"`
+		}]("t"),
+		"only the format date-time": echo[struct {
+			T time.Time `jsonschema:"format=date"`
+		}]("t"),
+		"cycle":             rawTool(`{"properties":{"x":{"allOf":[{"$ref":"#/properties/x"},{"$ref":"#/properties/x"}]}}}`),
 		"is nil":            nil,
 		"no function":       nanoagent.NewTool[none, none]("t", "", nil),
 		"not a JSON object": rawTool(`{`),

@@ -55,8 +55,9 @@ type Budget struct {
 	Tokens int     // 0 means no limit
 	Cost   float64 // in US dollars; 0 means no limit
 
-	mu   sync.Mutex
-	used Usage
+	mu    sync.Mutex
+	used  Usage
+	blind error // a call had no price, so Cost can no longer be kept
 }
 
 // Used returns what the runs have used so far.
@@ -66,10 +67,12 @@ func (b *Budget) Used() Usage {
 	return b.used
 }
 
-func (b *Budget) add(u Usage) {
+func (b *Budget) add(u Usage, noPrice error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.used = b.used.Add(u)
+	if b.used = b.used.Add(u); b.Cost > 0 && noPrice != nil {
+		b.blind = noPrice
+	}
 }
 
 // take returns the usage and starts again from zero.
@@ -84,13 +87,15 @@ func (b *Budget) check() error {
 	if b.Tokens <= 0 && b.Cost <= 0 {
 		return nil
 	}
-	switch used := b.Used(); {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	switch used := b.used; {
 	case b.Tokens > 0 && used.tokens() >= b.Tokens:
 		return fmt.Errorf("%w: %d tokens used of %d", ErrBudget, used.tokens(), b.Tokens)
 	case b.Cost > 0 && used.Cost >= b.Cost:
 		return fmt.Errorf("%w: $%.4g used of $%.4g", ErrBudget, used.Cost, b.Cost)
 	}
-	return nil
+	return b.blind
 }
 
 // A meter counts a run's usage. Subagents add to it from their own goroutines.
@@ -121,8 +126,11 @@ func (m *meter) check() error {
 }
 
 // charge prices one model call and counts it.
-func (r *run) charge(req *Request, resp *Response) (Usage, error) {
+func (r *run) charge(req *Request, resp *Response, failed bool) (Usage, error) {
 	u := resp.Usage
+	if failed && u == (Usage{}) {
+		return u, nil
+	}
 	limitsTokens := slices.ContainsFunc(r.meter.all, func(b *Budget) bool { return b.Tokens > 0 })
 	limitsCost := slices.ContainsFunc(r.meter.all, func(b *Budget) bool { return b.Cost > 0 })
 	if u.tokens() == 0 && (limitsTokens || limitsCost) { // or the limit would do nothing
@@ -133,12 +141,12 @@ func (r *run) charge(req *Request, resp *Response) (Usage, error) {
 	if !resp.Priced && u.Cost == 0 {
 		if price, ok := r.price(resp.Message.Model); ok {
 			u.Cost = price.of(u)
-		} else if u.UnpricedTokens = u.tokens(); limitsCost {
+		} else if u.UnpricedTokens = u.tokens(); limitsCost && !failed {
 			err = fmt.Errorf("%w: there is a cost limit and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, resp.Message.Model)
 		}
 	}
 	for _, b := range r.meter.all {
-		b.add(u)
+		b.add(u, err)
 	}
 	return u, err
 }
@@ -149,7 +157,7 @@ func (r *run) price(model string) (Price, bool) {
 		price, ok = r.agent.Prices[""]
 	}
 	if !ok && r.parent != nil {
-		return r.parent.price(model)
+		return r.parent.run.price(model)
 	}
 	return price, ok
 }

@@ -44,7 +44,7 @@ func Compile(schema []byte, reflected bool) (*Checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Checker{compiled, reflected}, nil
+	return &Checker{compiled, reflected}, vet(compiled, reflected)
 }
 
 // Check converts what has one reading under the schema, validates, and returns
@@ -55,9 +55,9 @@ func (c *Checker) Check(raw []byte) ([]byte, error) {
 		return nil, err
 	}
 	conv := converter{defaults: c.defaults}
-	v = conv.value(c.schema, v, 0)
-	if err := c.schema.Validate(v); err != nil {
-		return nil, describe(err)
+	v = conv.value(c.schema, v)
+	if err := c.schema.Validate(v); err != nil || conv.faults != nil {
+		return nil, describe(err, conv.faults...)
 	}
 	if conv.changed {
 		return jsonx.Marshal(v)
@@ -65,12 +65,12 @@ func (c *Checker) Check(raw []byte) ([]byte, error) {
 	return raw, nil
 }
 
-func describe(err error) error {
-	root, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if !ok {
+func describe(err error, faults ...string) error {
+	if root, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		faults = leaves(faults, root)
+	} else if err != nil {
 		return err
 	}
-	faults := leaves(nil, root)
 	slices.Sort(faults) // the validator walks maps, and a result must not vary
 	faults = slices.Compact(faults)
 	if extra := len(faults) - maxFaults; extra > 0 {

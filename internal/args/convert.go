@@ -2,6 +2,7 @@ package args
 
 import (
 	"encoding/json"
+	"fmt"
 	"math/big"
 	"slices"
 	"strconv"
@@ -15,19 +16,20 @@ import (
 type converter struct {
 	defaults bool
 	changed  bool
+	faults   []string
 }
 
-func (c *converter) value(s *jsonschema.Schema, v any, depth int) any {
-	if s == nil || depth > 4*MaxDepth { // references can form a cycle
+func (c *converter) value(s *jsonschema.Schema, v any) any {
+	if s == nil {
 		return v
 	}
-	v = c.value(s.Ref, v, depth+1)
+	v = c.value(s.Ref, v)
 	for _, part := range s.AllOf {
-		v = c.value(part, v, depth+1)
+		v = c.value(part, v)
 	}
 	if v != nil {
-		v = c.value(soleBranch(s.AnyOf), v, depth+1)
-		v = c.value(soleBranch(s.OneOf), v, depth+1)
+		v = c.value(soleBranch(s.AnyOf), v)
+		v = c.value(soleBranch(s.OneOf), v)
 	}
 	if s.Types != nil {
 		if converted, ok := convert(*s.Types, v); ok {
@@ -36,20 +38,20 @@ func (c *converter) value(s *jsonschema.Schema, v any, depth int) any {
 	}
 	switch v := v.(type) {
 	case map[string]any:
-		c.object(s, v, depth)
+		c.object(s, v)
 	case []any:
 		item := s.Items2020
 		if older, ok := s.Items.(*jsonschema.Schema); ok {
 			item = older
 		}
 		for i := len(s.PrefixItems); i < len(v); i++ {
-			v[i] = c.value(item, v[i], depth+1)
+			v[i] = c.value(item, v[i])
 		}
 	}
 	return v
 }
 
-func (c *converter) object(s *jsonschema.Schema, obj map[string]any, depth int) {
+func (c *converter) object(s *jsonschema.Schema, obj map[string]any) {
 	for name, v := range obj {
 		prop, declared := s.Properties[name]
 		if declared && v == nil && !slices.Contains(s.Required, name) && prop.Validate(nil) != nil {
@@ -57,20 +59,36 @@ func (c *converter) object(s *jsonschema.Schema, obj map[string]any, depth int) 
 			c.changed = true
 			continue
 		}
+		if !declared {
+			c.checkCase(s, name)
+		}
 		if !declared && len(s.PatternProperties) == 0 {
 			prop, _ = s.AdditionalProperties.(*jsonschema.Schema)
 		}
-		obj[name] = c.value(prop, v, depth+1)
+		obj[name] = c.value(prop, v)
 	}
 	if !c.defaults {
 		return
 	}
 	for name, prop := range s.Properties {
+		if sole := soleBranch(prop.OneOf); sole != nil { // nullable
+			prop = sole
+		}
 		if prop.Default == nil {
 			continue
 		}
 		if _, given := obj[name]; !given {
 			obj[name], c.changed = *prop.Default, true
+		}
+	}
+}
+
+// checkCase refuses "Amount" beside a declared "amount": encoding/json would
+// take one for the other, past the schema's constraints.
+func (c *converter) checkCase(s *jsonschema.Schema, name string) {
+	for declared := range s.Properties {
+		if strings.EqualFold(name, declared) {
+			c.faults = append(c.faults, fmt.Sprintf("write %q as %q", name, declared))
 		}
 	}
 }

@@ -24,6 +24,22 @@ const (
 	maxExponent = 3 // digits
 )
 
+var errTooDeep = fmt.Errorf("the JSON is nested more than %d deep", MaxDepth)
+
+// CheckDepth refuses valid JSON that is nested too deep to be put in a history,
+// where it would be nested deeper still.
+func CheckDepth(data []byte) error {
+	if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) <= MaxDepth {
+		return nil
+	}
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsonx.Lenient); dec.StackDepth() <= MaxDepth; {
+		if _, err := dec.ReadToken(); err != nil {
+			return nil
+		}
+	}
+	return errTooDeep
+}
+
 type reader struct {
 	src bytes.Buffer
 	dec jsontext.Decoder
@@ -54,7 +70,7 @@ func (r *reader) value() (any, error) {
 		return nil, err
 	}
 	if r.dec.StackDepth() > MaxDepth {
-		return nil, fmt.Errorf("the JSON is nested more than %d deep", MaxDepth)
+		return nil, errTooDeep
 	}
 	switch tok.Kind() {
 	case '{':

@@ -57,6 +57,7 @@ func TestRootOpensNothing(t *testing.T) {
 
 func TestImportsPointTowardTheRoot(t *testing.T) {
 	// A folder may import its own, those of a lower layer, and internal.
+	// The transport in internal reads the table of vendors.
 	layer := map[string]int{"": 0, "provider": 1, "providertest": 1, "store": 1, "tools": 1, "service": 2, "assistant": 3, "cmd": 4, "examples": 4}
 	top := func(pkg string) string {
 		dir, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(pkg, module), "/"), "/")
@@ -68,7 +69,7 @@ func TestImportsPointTowardTheRoot(t *testing.T) {
 		if !strings.HasPrefix(imported, module) || from == to || to == "internal" {
 			continue
 		}
-		if from == "internal" && to != "" || from != "internal" && layer[to] >= layer[from] {
+		if from == "internal" && to != "" && imported != module+"/provider/catalog" || from != "internal" && layer[to] >= layer[from] {
 			t.Errorf("%s imports %s", importer, imported)
 		}
 	}

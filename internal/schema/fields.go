@@ -43,6 +43,14 @@ func fields(t reflect.Type) []field {
 	})
 }
 
+// hasJSONTags tells a struct whose UnmarshalJSON only adds defaults or checks
+// from one that has a form of its own, as a decimal does.
+func hasJSONTags(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool {
+		return f.Tag.Get("json") != ""
+	})
+}
+
 func collect(t reflect.Type, outer []reflect.Type) (all []field) {
 	if slices.Contains(outer, t) {
 		return nil
@@ -52,6 +60,8 @@ func collect(t reflect.Type, outer []reflect.Type) (all []field) {
 		embedsStruct := f.Anonymous && elem(f.Type).Kind() == reflect.Struct
 		switch {
 		case f.Tag.Get("json") == "-":
+		case strings.ContainsAny(tag[0], "'\"\\`") || slices.Contains(tag[1:], "embed") || slices.Contains(tag[1:], "inline") && !embedsStruct:
+			panic(fmt.Sprintf("encoding/json cannot read the json tag of %s", f.Name))
 		case embedsStruct && !f.IsExported() && f.Type.Kind() == reflect.Pointer:
 			panic("encoding/json cannot fill the embedded pointer to the unexported " + f.Name)
 		case embedsStruct && tag[0] == "":

@@ -24,7 +24,7 @@ func Reflect(t reflect.Type) (out []byte, err error) {
 	}()
 	root := r.reflect(t, nil)
 	if root.Type != "object" {
-		return nil, fmt.Errorf("%s is not a struct or a map, and models need a JSON object", t)
+		return nil, fmt.Errorf("%s is not a struct or a map with plain JSON, and models need an object; a JSONSchema method can describe it", t)
 	}
 	root.Definitions = r.defs
 	return json.Marshal(root)
@@ -74,9 +74,9 @@ func (r *reflector) special(t reflect.Type) *jsonschema.Schema {
 		panic("encoding/json cannot decode a url.URL; use a string")
 	case t == reflect.TypeFor[json.Number]():
 		return &jsonschema.Schema{Type: "number"}
-	case implements[json.Unmarshaler](t):
+	case implements[json.Unmarshaler](t) && kind != reflect.String && !hasJSONTags(t):
 		return &jsonschema.Schema{} // only its own code knows what it takes
-	case implements[encoding.TextUnmarshaler](t):
+	case implements[encoding.TextUnmarshaler](t) && !implements[json.Unmarshaler](t):
 		return &jsonschema.Schema{Type: "string"}
 	case kind == reflect.Interface && t.NumMethod() > 0:
 		panic("JSON cannot be decoded into the interface " + t.String())
@@ -96,7 +96,7 @@ func (r *reflector) composite(t reflect.Type) *jsonschema.Schema {
 		}
 		return &jsonschema.Schema{Ref: "#/$defs/" + r.names[t]}
 	}
-	r.open[t] = true
+	r.open[t] = t.Name() != "" // every cycle passes through a named type
 	defer delete(r.open, t)
 
 	var s *jsonschema.Schema
@@ -136,6 +136,9 @@ func (r *reflector) object(t reflect.Type) *jsonschema.Schema {
 		holder := reflect.StructOf([]reflect.StructField{{Name: "F", Type: f.Type, Tag: tag.forLibrary(f.options)}})
 		prop := r.reflect(holder, holder).Properties.Value("F")
 		tag.verify(prop)
+		if elem(f.Type) == reflect.TypeFor[time.Time]() && prop.Format != "date-time" && tag.has("format") {
+			panic("a time.Time takes only the format date-time; use a string")
+		}
 		if elem(f.Type) == reflect.TypeFor[time.Duration]() {
 			prop.Description = strings.TrimSpace(prop.Description + " (in nanoseconds)")
 		}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -18,8 +19,6 @@ var (
 		multipleOf minLength maxLength minItems maxItems uniqueItems`)
 	otherKeys = strings.Fields(`description title example type readOnly writeOnly oneof_type anyof_type`)
 	flags     = strings.Fields(`required nullable uniqueItems`)
-	// Commas are ordinary characters in the values of these.
-	freeText = strings.Fields(`description title pattern`)
 
 	keywordLike = regexp.MustCompile(`^[A-Za-z_]+=\S*$`)
 )
@@ -39,21 +38,22 @@ func parseTag(st reflect.StructTag) tag {
 	for piece := range strings.SplitSeq(strings.ReplaceAll(st.Get("jsonschema"), `\,`, comma), ",") {
 		piece = strings.ReplaceAll(piece, comma, ",")
 		key, value, paired := strings.Cut(strings.TrimSpace(piece), "=")
-		var last string
+		var last keyword
 		if len(list) > 0 {
-			last = list[len(list)-1].key
+			last = list[len(list)-1]
 		}
+		prose := last.key == "description" && strings.HasPrefix(piece, " ") && strings.Contains(value, " ")
 		switch {
-		case piece == "":
-		case paired && (slices.Contains(constraints, key) || slices.Contains(otherKeys, key)):
+		case piece == "" || piece == "uniqueItems=false":
+		case paired && !prose && (slices.Contains(constraints, key) || slices.Contains(otherKeys, key)):
 			list = append(list, keyword{key, value})
-		case slices.Contains(flags, piece) || slices.Contains(flags, key) && last != "description":
+		case slices.Contains(flags, piece) || slices.Contains(flags, key) && last.key != "description":
 			list = append(list, keyword{key, "true"})
 		case keywordLike.MatchString(piece):
 			panic(fmt.Sprintf("unknown jsonschema keyword %q", key))
-		case slices.Contains(freeText, last):
+		case last.key == "description" || last.key == "title" || last.key == "pattern" && unfinished(last.value, piece):
 			list[len(list)-1].value += "," + piece
-		case last == "enum" && !strings.Contains(key, " "):
+		case last.key == "enum" && !strings.Contains(key, " "):
 			panic(fmt.Sprintf("write enum=%s or description=%[1]s", key))
 		default:
 			list = append(list, keyword{"description", strings.TrimSpace(piece)})
@@ -68,6 +68,13 @@ func parseTag(st reflect.StructTag) tag {
 		}
 	}
 	return t
+}
+
+// unfinished reports whether the comma between pattern and next is the pattern's own.
+func unfinished(pattern, next string) bool {
+	_, err := regexp.Compile(pattern)
+	return err != nil || strings.Count(pattern, "{") > strings.Count(pattern, "}") ||
+		!strings.HasSuffix(pattern, "$") && !strings.Contains(next, " ")
 }
 
 func (t tag) has(key string) bool {
@@ -101,7 +108,9 @@ func (t tag) verify(prop *jsonschema.Schema) {
 		panic(err)
 	}
 	for _, k := range t.keywords {
-		if slices.Contains(constraints, k.key) && !strings.Contains(string(encoded), `"`+k.key+`":`) {
+		value, _ := json.Marshal(k.value)
+		dropped := k.key == "enum" && !bytes.Contains(encoded, bytes.Trim(value, `"`))
+		if dropped || slices.Contains(constraints, k.key) && !bytes.Contains(encoded, []byte(`"`+k.key+`":`)) {
 			panic(fmt.Sprintf("%s=%s does not fit the field's type", k.key, k.value))
 		}
 	}
