@@ -60,6 +60,10 @@ func BenchmarkTurns(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "turns/s")
 			b.ReportMetric(float64(n.Load())/float64(b.N), "trips/turn")
+			b.StopTimer()
+			var stored float64
+			rt.Must(b, pool.QueryRow(b.Context(), "SELECT pg_total_relation_size('nanoagent_records')").Scan(&stored))
+			b.ReportMetric(stored/float64(b.N), "stored-B/turn")
 		})
 	}
 }

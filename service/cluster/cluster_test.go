@@ -183,7 +183,7 @@ func TestOrderHoldsAcrossRetries(t *testing.T) {
 	status := rt.Settle(t, c, key)
 	rt.Equal(t, status.Failed, []turns.Failure{{TurnID: "poison", Code: "unavailable", Message: nanoagent.ErrUnavailable.Error()}})
 	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer",
-		"poison user poison", "poison end stopped", "c user c", "c assistant ok", "c end answer"})
+		"poison user poison", "poison end superseded", "c user c", "c assistant ok", "c end answer"})
 }
 
 func TestLongTurnIsNotTakenOverButTimesOut(t *testing.T) {
@@ -265,6 +265,22 @@ func TestScheduleFiresOnceAcrossTheFleet(t *testing.T) {
 			count(t, pool, `nanoagent_cluster.river_job WHERE attempt = 2 AND state = 'completed'`) > 0
 	})
 	rt.Equal(t, count(t, pool, "(SELECT due FROM fired GROUP BY due HAVING count(*) > 1) twice"), 0)
+}
+
+func TestScheduleDueWhileTheFleetIsDownFiresLate(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	var fired sync.Map
+	opts := cluster.Options{Agent: rt.Agent(t), Schedules: []cluster.Schedule{{Name: "tick", Next: cluster.Every(time.Second),
+		Run: func(_ context.Context, _ pgx.Tx, due time.Time) error { fired.Store(due.Unix(), true); return nil }}}}
+	first := worker(t, pool, opts)
+	rt.Eventually(t, "times are stored", func() bool { return count(t, pool, "nanoagent_cluster.river_job") >= 10 })
+	rt.Must(t, first.Shutdown(t.Context()))
+	var missed time.Time
+	rt.Must(t, pool.QueryRow(t.Context(), "SELECT min(scheduled_at) FROM nanoagent_cluster.river_job WHERE finalized_at IS NULL").Scan(&missed))
+	time.Sleep(time.Until(missed))
+	worker(t, pool, opts)
+	rt.Eventually(t, "it fires", func() bool { _, ok := fired.Load(missed.Unix()); return ok })
 }
 
 func TestStoredJobOfVersion1(t *testing.T) {

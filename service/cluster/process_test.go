@@ -139,6 +139,6 @@ func TestTurnThatKillsItsWorkerIsGivenUp(t *testing.T) {
 		t.Errorf("status %+v", status)
 	}
 	history := rt.History(t, c, key)
-	rt.Equal(t, history[:3], []string{"poison user poison", "poison end stopped", "next user next"})
+	rt.Equal(t, history[:3], []string{"poison user poison", "poison end superseded", "next user next"})
 	rt.Equal(t, history[len(history)-1], "next end answer")
 }

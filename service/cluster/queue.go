@@ -67,15 +67,15 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	if err != nil {
 		return err
 	}
-	queued, claimed, err := c.lockQueue(ctx, tx, name, req.Stop)
+	backlog, err := c.lockQueue(ctx, tx, name, req.Stop)
 	if err != nil {
 		return fmt.Errorf("cluster: reading the session's queue: %w", err)
 	}
-	if ok, err := req.Admit(queued, claimed); !ok {
+	if ok, err := req.Admit(backlog); !ok {
 		return err
 	}
 	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload}
-	if _, err := c.river.InsertTx(ctx, tx, args, &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: queued > 0}); err != nil {
+	if _, err := c.river.InsertTx(ctx, tx, args, &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0}); err != nil {
 		return fmt.Errorf("cluster: queueing the turn: %w", err)
 	}
 	return nil
@@ -83,15 +83,16 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 
 // lockQueue clears the session's failures, or all its jobs, and describes the
 // rest. A worker whose job is gone cancels the turn.
-func (c *Cluster) lockQueue(ctx context.Context, tx pgx.Tx, name string, clearAll bool) (queued int, claimed []string, err error) {
+func (c *Cluster) lockQueue(ctx context.Context, tx pgx.Tx, name string, clearAll bool) (backlog engine.Backlog, err error) {
 	b := c.locked(name)
 	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND (finalized_at IS NOT NULL OR $2::boolean)`), name, clearAll)
-	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) error {
-		return eachJob(rows, func(meta turnMeta, _ bool) { queued, claimed = queued+1, append(claimed, meta.Claims...) })
+	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
+		backlog, err = readBacklog(rows)
+		return err
 	})
 	c.announce(b, name, clearAll)
 	err = tx.SendBatch(ctx, b).Close()
-	return queued, claimed, err
+	return backlog, err
 }
 
 func (c *Cluster) locked(name string) *pgx.Batch {
@@ -116,29 +117,26 @@ func (c *Cluster) wakeIfDeaf(name string) {
 
 const sessionJobsSQL = `SELECT metadata::text, finalized_at IS NOT NULL FROM {schema}.river_job WHERE metadata->>'session' = $1::text ORDER BY id`
 
-func eachJob(rows pgx.Rows, visit func(meta turnMeta, finalized bool)) error {
-	var data string
-	var finalized bool
-	_, err := pgx.ForEachRow(rows, []any{&data, &finalized}, func() error {
-		var meta turnMeta
-		err := json.Unmarshal([]byte(data), &meta)
-		visit(meta, finalized)
-		return err
-	})
-	return err
-}
-
-func (c *Cluster) backlog(ctx context.Context, key nanoagent.Key) (b engine.Backlog, err error) {
+func (c *Cluster) backlog(ctx context.Context, key nanoagent.Key) (engine.Backlog, error) {
 	rows, err := c.pool.Query(ctx, c.sql(sessionJobsSQL), engine.Name(key))
 	if err != nil {
-		return b, err
+		return engine.Backlog{}, err
 	}
-	err = eachJob(rows, func(meta turnMeta, finalized bool) {
+	return readBacklog(rows)
+}
+
+func readBacklog(rows pgx.Rows) (b engine.Backlog, err error) {
+	var data string
+	var finalized bool
+	_, err = pgx.ForEachRow(rows, []any{&data, &finalized}, func() error {
+		var meta turnMeta
+		err := json.Unmarshal([]byte(data), &meta)
 		if !finalized {
-			b.Add(string(meta.Turn))
+			b.Add(string(meta.Turn), meta.Claims)
 		} else if meta.Failure != "" {
 			b.Failed = append(b.Failed, engine.Failure(string(meta.Turn), meta.Failure))
 		}
+		return err
 	})
 	return b, err
 }

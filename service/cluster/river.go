@@ -31,8 +31,9 @@ func (c *Cluster) newRiver() (*river.Client[pgx.Tx], error) {
 		Schema:  c.opts.Schema,
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
-			turnQueue:     {MaxWorkers: c.opts.Workers},
-			scheduleQueue: {MaxWorkers: 10, FetchPollInterval: time.Second},
+			turnQueue: {MaxWorkers: c.opts.Workers},
+			// Each holds a connection while it runs.
+			scheduleQueue: {MaxWorkers: max(1, int(c.pool.Config().MaxConns)/4), FetchPollInterval: time.Second},
 		},
 		FetchCooldown: 10 * time.Millisecond,
 		// River's rescuer goes by a job's age, so it would either wait an hour or

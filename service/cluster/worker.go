@@ -124,10 +124,11 @@ func (c *Cluster) attempt(ctx context.Context, job *rivertype.JobRow, f func(con
 		defer c.mu.Unlock()
 		delete(c.running, a)
 	}()
-	if err := f(ctx); err != nil {
-		return errors.Join(err, context.Cause(ctx))
+	err := f(ctx)
+	if cause := context.Cause(ctx); err != nil && !errors.Is(err, cause) {
+		return errors.Join(err, cause)
 	}
-	return nil
+	return err
 }
 
 // heartbeat marks this replica's jobs as alive, and cancels those that are gone.

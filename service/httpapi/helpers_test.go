@@ -114,7 +114,7 @@ func (c client) settle(id string) turns.Status {
 // stream returns a function that gives the next event, or false at the end.
 func (c client) stream(line, body string) func() (sse.Event, bool) {
 	c.t.Helper()
-	resp := c.open(line, body) //nolint:bodyclose // by the cleanup
+	resp := c.open(line, body)
 	next, stop := iter.Pull2(iter.Seq2[sse.Event, error](sse.Read(resp.Body, nil)))
 	c.t.Cleanup(func() { _ = resp.Body.Close(); stop() })
 	rt.Equal(c.t, resp.Header.Get("Content-Type"), "text/event-stream")

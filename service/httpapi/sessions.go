@@ -100,7 +100,7 @@ func (h *Handler) readSession(w *reply, r request, key nanoagent.Key) error {
 	if err := t.fill(r.Context(), reader, limit); err != nil {
 		return err
 	}
-	if t.Cursor == "" && t.Status.State == turns.Idle && len(t.Status.Failed) == 0 {
+	if t.Cursor == "" && len(t.Status.Turns) == 0 && len(t.Status.Failed) == 0 {
 		return notFound("session")
 	}
 	return w.json(http.StatusOK, t)
@@ -140,6 +140,7 @@ func (h *Handler) deleteSession(w *reply, r request, key nanoagent.Key) error {
 	if err := agent.Store.Delete(ctx, key); err != nil {
 		return err
 	}
+	_ = h.runner.Cancel(ctx, key) // only to wake followers, who would otherwise notice at their next poll
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }

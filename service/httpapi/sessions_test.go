@@ -113,9 +113,8 @@ func TestCancelAndDelete(t *testing.T) {
 	c.post("/v1/sessions/s/messages", `{"text":"b"}`)
 	c.until(events, turns.KindMessage)
 	call[struct{}](c, "DELETE /v1/sessions/s", "", 204)
-	c.until(events, turns.KindRestart)
-	c.settle("s")
 	c.refused("GET /v1/sessions/s", "", 404, "not_found")
+	c.until(events, turns.KindRestart)
 }
 
 func TestPages(t *testing.T) {

@@ -113,7 +113,8 @@ const handlers = {
     }
   },
   end({ reason }) {
-    if (reason !== "answer") add("note", reason === "stopped" ? "Stopped" : `No full answer (${reason})`);
+    if (reason === "answer" || reason === "superseded") return;
+    add("note", reason === "stopped" ? "Stopped" : `No full answer (${reason})`);
   },
   status({ status }) {
     $("#state").textContent = states[status.state];

@@ -45,14 +45,15 @@ type Engine struct {
 
 // A Backlog is what a queue knows of a session.
 type Backlog struct {
-	Busy   bool
+	Queued int
+	Claims []string
 	Turns  []string
 	Failed []turns.Failure
 }
 
 // Add notes an unfinished request.
-func (b *Backlog) Add(turnID string) {
-	b.Busy = true
+func (b *Backlog) Add(turnID string, claims []string) {
+	b.Queued, b.Claims = b.Queued+1, append(b.Claims, claims...)
 	if turnID != "" && !slices.Contains(b.Turns, turnID) {
 		b.Turns = append(b.Turns, turnID)
 	}
@@ -116,17 +117,16 @@ func (r *Request) Claims() []string {
 	return claims
 }
 
-// Admit says whether r joins a queue of the given length and claims. A repeat
-// of a queued turn does not, and is no error.
-func (r *Request) Admit(queued int, claimed []string) (bool, error) {
-	repeat := slices.ContainsFunc(r.Claims(), func(c string) bool { return slices.Contains(claimed, c) })
+// Admit says whether r joins b. A repeat of a queued turn does not, and is no error.
+func (r *Request) Admit(b Backlog) (bool, error) {
+	repeat := slices.ContainsFunc(r.Claims(), func(c string) bool { return slices.Contains(b.Claims, c) })
 	switch {
 	case repeat && len(r.Decisions) > 0:
 		return false, nanoagent.ErrUnknownDecision
 	case repeat:
 		return false, nil
-	case queued >= MaxQueued:
-		return false, fmt.Errorf("%w: %d in this session", turns.ErrFull, queued)
+	case b.Queued >= MaxQueued:
+		return false, fmt.Errorf("%w: %d in this session", turns.ErrFull, b.Queued)
 	}
 	return true, nil
 }
@@ -180,6 +180,11 @@ func CheckID(what, id string) error {
 
 // NewResume checks that the session has a turn for decisions to carry on.
 func (e *Engine) NewResume(ctx context.Context, key nanoagent.Key, decisions []nanoagent.Decision) (*Request, error) {
+	// In this order, an earlier decision is seen in the queue or else in the log.
+	backlog, err := e.Backlog(ctx, key)
+	if err != nil {
+		return nil, err
+	}
 	status, err := e.logStatus(ctx, key)
 	if err != nil {
 		return nil, err
@@ -199,7 +204,8 @@ func (e *Engine) NewResume(ctx context.Context, key nanoagent.Key, decisions []n
 		d.Note = text.Valid(d.Note) // as the log will have it
 		req.Decisions = append(req.Decisions, d)
 	}
-	return req, nil
+	_, err = req.Admit(backlog)
+	return req, err
 }
 
 func (e *Engine) logStatus(ctx context.Context, key nanoagent.Key) (nanoagent.Status, error) {
@@ -222,7 +228,7 @@ func (e *Engine) Status(ctx context.Context, key nanoagent.Key) (turns.Status, e
 func (e *Engine) status(ctx context.Context, key nanoagent.Key) (turns.Status, error) {
 	backlog, err := e.Backlog(ctx, key)
 	status := turns.Status{State: turns.Running, Turns: backlog.Turns, Failed: backlog.Failed}
-	if err != nil || backlog.Busy {
+	if err != nil || backlog.Queued > 0 {
 		return status, err
 	}
 	last, err := e.logStatus(ctx, key)

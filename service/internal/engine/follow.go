@@ -81,7 +81,7 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 		}
 	}
 	if queueChanged || logGrew || d.after > f.reader.at.seq {
-		if err := f.catchUp(ctx, d); err != nil {
+		if err := f.catchUp(ctx, &d); err != nil {
 			return err
 		}
 	}
@@ -99,14 +99,18 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 	return nil
 }
 
-func (f *follower) catchUp(ctx context.Context, d draft) error {
+func (f *follower) catchUp(ctx context.Context, d *draft) error {
 	for e, err := range f.reader.entries(ctx) {
 		if err != nil || f.left {
 			return err
 		}
+		if e.Kind == turns.KindRestart { // the old log's draft would fit the new log's numbers
+			f.engine.Hub.Apply(Update{Session: f.name, Kind: DraftDropped, Draft: d.id})
+			*d = draft{}
+		}
 		if e.Message != nil && e.Message.Role == nanoagent.RoleAssistant {
 			if d.id != 0 && e.seq == d.after+1 && f.status.State != "" {
-				f.show(d)
+				f.show(*d)
 			}
 			f.shown = draft{}
 		}

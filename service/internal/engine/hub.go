@@ -76,7 +76,7 @@ func (h *Hub) Apply(u Update) {
 }
 
 func (d *draft) grow(u Update) {
-	if u.Offset == 0 {
+	if u.Offset == 0 && d.id != u.Draft {
 		*d = draft{id: u.Draft, after: u.After}
 	}
 	switch {

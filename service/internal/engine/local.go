@@ -136,13 +136,7 @@ func (l *Local) submit(ctx context.Context, key nanoagent.Key, req *Request) err
 }
 
 func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
-	var claimed []string
-	for _, queued := range l.queues[key] {
-		if queued.ctx.Err() == nil {
-			claimed = append(claimed, queued.claims...)
-		}
-	}
-	ok, err := t.Admit(len(l.queues[key]), claimed)
+	ok, err := t.Admit(l.describe(key))
 	if ok && (l.owners[key.Owner]+t.weight > maxOwnerBytes || l.total+t.weight > maxTotalBytes) {
 		return false, fmt.Errorf("%w in this process", turns.ErrFull)
 	}
@@ -216,9 +210,15 @@ func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 func (l *Local) backlog(_ context.Context, key nanoagent.Key) (Backlog, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	return l.describe(key), nil
+}
+
+func (l *Local) describe(key nanoagent.Key) Backlog {
 	b := Backlog{Failed: slices.Clone(l.failed[key])}
 	for _, t := range l.queues[key] {
-		b.Add(t.TurnID)
+		if t.ctx.Err() == nil { // a cancelled task has a stop behind it
+			b.Add(t.TurnID, t.claims)
+		}
 	}
-	return b, nil
+	return b
 }

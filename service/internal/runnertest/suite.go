@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
@@ -180,7 +181,8 @@ func fullQueue(t *testing.T, open Open) {
 }
 
 func deleted(t *testing.T, open Open) {
-	agent := Agent(t, Echo, Echo)
+	gate, release := Gate()
+	agent := Agent(t, Echo, providertest.Together(gate, Echo))
 	r := open(t, agent)
 	client := Follow(t, r, key(), "")
 	Send(t, r, key(), "old")
@@ -188,7 +190,15 @@ func deleted(t *testing.T, open Open) {
 	Settle(t, r, key())
 	Must(t, agent.Store.Delete(t.Context(), key()))
 	Send(t, r, key(), "new")
-	client.Await(turns.KindEnd)
+	client.Await(turns.KindRestart)
+	client.Await(turns.KindMessage)
+	time.AfterFunc(100*time.Millisecond, release) // time enough to show the old draft by mistake
+	client.Until(func(e turns.Event) bool {
+		if strings.Contains(client.Draft, "old") {
+			t.Errorf("the deleted session's draft came back: %q", client.Draft)
+		}
+		return e.Kind == turns.KindEnd
+	})
 	Equal(t, client.Lines(), []string{"new user new", "new assistant re: new", "new end answer"})
 }
 
