@@ -111,12 +111,12 @@ type Channels struct {
 	CLI           CLI      `json:"cli"`
 	Telegram      Platform `json:"telegram" rule:"trusted"`
 	Discord       Platform `json:"discord" rule:"trusted"`
-	WeChat        Platform `json:"wechat" alias:"weixin" rule:"trusted"`
+	WeChat        WeChat   `json:"wechat" alias:"weixin" rule:"trusted"`
 }
 
 // Platforms returns the chat platforms by name, enabled or not.
 func (c *Channels) Platforms() map[string]Platform {
-	return map[string]Platform{"telegram": c.Telegram, "discord": c.Discord, "wechat": c.WeChat}
+	return map[string]Platform{"telegram": c.Telegram, "discord": c.Discord, "wechat": c.WeChat.Platform}
 }
 
 // Display is what one channel shows while a turn runs. Nil means as in [Channels].
@@ -147,6 +147,14 @@ type Platform struct {
 	Streaming   *bool  `json:"streaming"` // nil means true
 	BaseURL     string `json:"base_url" rule:"url"`
 	Proxy       string `json:"proxy" rule:"url"`
+}
+
+// WeChat has more settings than the other platforms, and rarely needs a Token.
+type WeChat struct {
+	Platform
+	CDNURL   string `json:"cdn_base_url" rule:"url"`
+	RouteTag ID     `json:"route_tag"`
+	Version  string `json:"version"` // of Tencent's plugin, to claim
 }
 
 // Gateway is the section "gateway".
@@ -228,22 +236,28 @@ type MCPServer struct {
 	Shared        bool              `json:"shared"`         // people other than the owner get its tools too
 }
 
-// A List holds strings. It takes numbers too, since people write account ids so.
-type List []string
+// An ID is a string that may be written as a number, as people write account ids.
+type ID string
 
 // UnmarshalJSON keeps every digit of a number.
+func (id *ID) UnmarshalJSON(data []byte) error {
+	if c := data[0]; c == '-' || '0' <= c && c <= '9' {
+		*id = ID(data)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(id))
+}
+
+// A List holds strings, each of which may be written as an [ID].
+type List []string
+
+// UnmarshalJSON leaves an empty list distinct from none.
 func (l *List) UnmarshalJSON(data []byte) error {
-	var items []json.RawMessage
-	if err := json.Unmarshal(data, &items); err != nil {
-		return err
+	var ids []ID
+	err := json.Unmarshal(data, &ids)
+	*l = make(List, len(ids))
+	for i, id := range ids {
+		(*l)[i] = string(id)
 	}
-	*l = make(List, len(items))
-	for i, item := range items {
-		if c := item[0]; c == '-' || '0' <= c && c <= '9' {
-			(*l)[i] = string(item)
-		} else if err := json.Unmarshal(item, &(*l)[i]); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }

@@ -42,7 +42,7 @@ func nanobotOnly(section []string, key string) bool {
 			stream_edit_interval rich_messages drop_pending_updates webhook_url webhook_listen_host webhook_listen_port
 			webhook_path webhook_secret_token webhook_max_connections gateway_url intents allow_channels
 			read_receipt_emoji working_emoji working_emoji_delay proxy_username proxy_password
-			cdn_base_url route_tag state_dir poll_timeout reply_progress_messages reply_progress_max_messages
+			state_dir poll_timeout reply_progress_messages reply_progress_max_messages
 			context_message_budget block_streaming block_streaming_min_chars block_streaming_max_messages`
 	case at == "gateway":
 		keys = "host port restart_mode"
