@@ -27,10 +27,11 @@ func (d *document) render(ctx context.Context, plain bool) (string, error) {
 		mediaType = sniffed
 	}
 	isHTML := mediaType == "text/html" || mediaType == "application/xhtml+xml"
-	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(mediaType, "text/") && !strings.HasSuffix(mediaType, "json") && !isHTML {
+	isXML := strings.HasSuffix(mediaType, "xml")
+	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(mediaType, "text/") && !strings.HasSuffix(mediaType, "json") && !isXML {
 		return "", fmt.Errorf("the content is binary (%s), and only text can be shown", mediaType)
 	}
-	content := d.decode(params["charset"], isHTML || strings.HasSuffix(mediaType, "xml"))
+	content := d.decode(params["charset"], isHTML || isXML)
 	if !isHTML {
 		return content, nil
 	}

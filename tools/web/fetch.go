@@ -5,6 +5,7 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -112,8 +114,13 @@ func (f *fetcher) fetch(ctx context.Context, in fetchArgs) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if doc.cut {
+	switch {
+	case doc.cut:
 		note += fmt.Sprintf("\n[Only the first %d bytes of the response were read.]", f.maxBytes)
+	case len(content) < littleText && !strings.Contains(content, "<script") && bytes.Contains(doc.body, []byte("<script")):
+		note += "\n[The page has little text. It may need its scripts, which do not run.]"
+	case text.Blank(content):
+		note += "\n[The response has no text.]"
 	}
 	return untrusted("URL: "+text.Short(doc.url.Redacted(), 1000)+"\n\n"+page) + note, nil
 }
@@ -144,8 +151,12 @@ func checkRequest(req *http.Request, via []*http.Request) error {
 		return errRedirects
 	}
 	req.Header.Del("Referer")
+	req.URL.RawQuery = notInQuery.ReplaceAllStringFunc(req.URL.RawQuery, url.PathEscape)
 	return nil
 }
+
+// A browser escapes these in a query. net/http sends them as they are, and servers refuse them.
+var notInQuery = regexp.MustCompile(`[^!-~]+|["<>]`)
 
 func (f *fetcher) get(ctx context.Context, address string) (*document, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)

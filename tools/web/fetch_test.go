@@ -283,3 +283,22 @@ func FuzzUntrusted(f *testing.F) {
 		}
 	})
 }
+
+func TestQueryIsEscapedAsInABrowser(t *testing.T) {
+	s := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/" {
+			w.Header().Set("Location", "/next?"+r.URL.RawQuery+"&r=c d")
+			w.WriteHeader(http.StatusFound)
+		}
+		_, _ = io.WriteString(w, r.URL.RawQuery)
+	})
+	if got, _ := fetch(t, loopback, fetchArgs{URL: s.URL + `/?q="a é"+%26`}); got != "q=%22a%20%C3%A9%22+%26&r=c%20d" {
+		t.Errorf("the server got %q", got)
+	}
+}
+
+func TestXMLInUTF16IsText(t *testing.T) {
+	if got, _ := fetch(t, loopback, fetchArgs{URL: page(t, "application/xml; charset=utf-16le", "<\x00\xe9\x00/\x00>\x00")}); got != "<é/>" {
+		t.Errorf("got %q", got)
+	}
+}

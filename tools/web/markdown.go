@@ -5,7 +5,6 @@ import (
 	"context"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/JohannesKaufmann/dom"
@@ -13,7 +12,6 @@ import (
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
 	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/strikethrough"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
@@ -24,9 +22,11 @@ const (
 	maxTags    = 100_000
 	maxMarkup  = 16 << 20
 	maxWork    = 200 << 20 // see work
-	maxSpan    = 20
 	nodeWeight = 50
 )
+
+// littleText is the size in bytes under which a page seems to be missing its content.
+const littleText = 200
 
 var (
 	// The parser copies an unclosed inline element into every later block, up to
@@ -34,7 +34,12 @@ var (
 	inlineAs = map[atom.Atom]string{
 		atom.B: "b", atom.Strong: "b", atom.I: "i", atom.Em: "i", atom.Code: "code", atom.Tt: "code", atom.S: "del", atom.Strike: "del",
 		atom.Big: "span", atom.Font: "span", atom.Nobr: "span", atom.Small: "span", atom.U: "span",
-		atom.Noscript: "div", atom.Xmp: "pre", atom.Plaintext: "pre",
+	}
+
+	// The converter would drop these, or run their text into the next.
+	blockAs = map[atom.Atom]string{
+		atom.Noscript: "div", atom.Summary: "div", atom.Legend: "div", atom.Center: "div",
+		atom.Xmp: "pre", atom.Plaintext: "pre", atom.Textarea: "pre",
 	}
 )
 
@@ -53,25 +58,25 @@ func markdown(ctx context.Context, page string, address *url.URL) (string, bool)
 		title = strings.Join(strings.Fields(dom.CollectText(n)), " ")
 		dom.RemoveNode(n)
 	}
-	prune(doc, false)
+	prune(doc)
 	if work(doc, 1) > maxWork {
 		return "", false
 	}
-	escapeBars(doc, false)
-	md, err := newConverter().ConvertNode(doc)
+	var t tables
+	md, err := newConverter(&t).ConvertNode(doc)
 	if title != "" {
 		title = "Title: " + title + "\n\n"
 	}
-	return title + string(md), err == nil && len(md) > 0
+	return title + string(md), err == nil && len(md) > 0 && t.spanned <= maxSpanned
 }
 
 // newConverter leaves text unescaped: a model should see the page's own
 // characters, and the library's escaping takes quadratic time.
-func newConverter() *converter.Converter {
+func newConverter(t *tables) *converter.Converter {
 	conv := converter.NewConverter(converter.WithEscapeMode(converter.EscapeModeDisabled), converter.WithPlugins(
-		base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(), strikethrough.NewStrikethroughPlugin(),
-		table.NewTablePlugin(table.WithHeaderPromotion(true), table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal),
-			table.WithNewlineBehavior(table.NewlineBehaviorPreserve))))
+		base.NewBasePlugin(), strikethrough.NewStrikethroughPlugin(),
+		commonmark.NewCommonmarkPlugin(commonmark.WithLinkEmptyHrefBehavior(commonmark.LinkBehaviorSkip))))
+	conv.Register.RendererFor("table", converter.TagTypeBlock, t.render, converter.PriorityStandard)
 	// Between these two, the base plugin writes < and > as entities.
 	conv.Register.TextTransformer(func(_ converter.Context, s string) string { return strings.ReplaceAll(s, "&", "&amp;") }, converter.PriorityEarly)
 	conv.Register.TextTransformer(func(_ converter.Context, s string) string { return html.UnescapeString(s) }, converter.PriorityLate)
@@ -95,6 +100,8 @@ func simplify(ctx context.Context, page string, address *url.URL) ([]byte, bool)
 		}
 		if name, ok := inlineAs[t.DataAtom]; ok {
 			t.Data, t.Attr = name, nil
+		} else if name, ok := blockAs[t.DataAtom]; ok {
+			t.Data = name
 		}
 		if t.Type != html.TextToken {
 			tags++
@@ -113,14 +120,11 @@ func simplifyAttributes(all []html.Attribute, address *url.URL) []html.Attribute
 		switch a.Key {
 		case "href", "src":
 			u, err := address.Parse(strings.TrimSpace(a.Val))
-			if err != nil || !slices.Contains([]string{"http", "https", "mailto"}, u.Scheme) {
+			if err != nil || !slices.Contains([]string{"http", "https", "mailto", "tel", "ftp"}, u.Scheme) {
 				continue
 			}
 			a.Val = u.String()
-		case "colspan", "rowspan":
-			n, _ := strconv.Atoi(a.Val)
-			a.Val = strconv.Itoa(min(max(n, 1), maxSpan))
-		case "alt", "class", "id", "role", "hidden", "start":
+		case "alt", "class", "id", "role", "hidden", "start", "colspan", "rowspan":
 		default:
 			continue
 		}
@@ -130,62 +134,66 @@ func simplifyAttributes(all []html.Attribute, address *url.URL) []html.Attribute
 }
 
 // prune removes what is hidden, and the menus and footers around the content.
-func prune(n *html.Node, inContent bool) {
-	for _, c := range dom.AllChildNodes(n) {
-		role := dom.GetAttributeOr(c, "role", "")
-		how, hidden := dom.GetAttribute(c, "hidden")
-		// A reader can open the one, and React sends a page's content in the other.
-		hidden = hidden && how != "until-found" && !strings.HasPrefix(dom.GetAttributeOr(c, "id", ""), "S:")
-		around := c.DataAtom == atom.Nav || c.DataAtom == atom.Footer || c.DataAtom == atom.Aside ||
-			slices.Contains([]string{"navigation", "banner", "contentinfo", "complementary", "search"}, role)
-		if hidden || around && !inContent {
-			n.RemoveChild(c)
-		} else {
-			prune(c, inContent || c.DataAtom == atom.Main || c.DataAtom == atom.Article || role == "main")
+// Where a page does not mark its content, it errs toward keeping them.
+func prune(doc *html.Node) {
+	var around []*html.Node
+	if marked := survey(doc, false, &around); !marked {
+		around = slices.DeleteFunc(around, func(n *html.Node) bool { return n.DataAtom == atom.Aside })
+		dropped := 0
+		for _, n := range around {
+			dropped += textBytes(n)
 		}
+		if left := textBytes(doc) - dropped; left < min(littleText, dropped) {
+			return // such as a table of contents
+		}
+	}
+	for _, n := range around {
+		dom.RemoveNode(n)
 	}
 }
 
-// escapeBars keeps the text of a cell from splitting it in two.
-func escapeBars(n *html.Node, inCell bool) {
-	if inCell && n.Type == html.TextNode {
-		n.Data = strings.ReplaceAll(n.Data, "|", `\|`)
+// survey removes what is hidden under n, collects the outermost elements that lie
+// around the content, and reports whether n holds any that is marked as such.
+func survey(n *html.Node, inContent bool, around *[]*html.Node) (marked bool) {
+	for _, c := range dom.AllChildNodes(n) {
+		how, hidden := dom.GetAttribute(c, "hidden")
+		// A reader can open the one, and React sends a page's content in the other.
+		if hidden && how != "until-found" && !strings.HasPrefix(dom.GetAttributeOr(c, "id", ""), "S:") {
+			n.RemoveChild(c)
+			continue
+		}
+		role, before := dom.GetAttributeOr(c, "role", ""), len(*around)
+		content := c.DataAtom == atom.Main || c.DataAtom == atom.Article || role == "main"
+		content = survey(c, inContent || content, around) || content
+		beside := c.DataAtom == atom.Nav || c.DataAtom == atom.Footer || c.DataAtom == atom.Aside ||
+			slices.Contains([]string{"navigation", "banner", "contentinfo", "complementary", "search"}, role)
+		if beside && !inContent && !content { // a menu that was never closed holds the content
+			*around = append((*around)[:before], c)
+		}
+		marked = marked || content
 	}
-	for c := range n.ChildNodes() {
-		escapeBars(c, n.DataAtom != atom.Pre && (inCell || n.DataAtom == atom.Td || n.DataAtom == atom.Th))
+	return marked
+}
+
+func textBytes(root *html.Node) (size int) {
+	for n := range root.Descendants() {
+		if n.Type == html.TextNode {
+			size += len(strings.TrimSpace(n.Data))
+		}
 	}
+	return size
 }
 
 // work estimates the bytes that converting n moves: each level copies and
-// indents all that is under it, and a table is padded to a rectangle.
+// indents all that is under it.
 func work(n *html.Node, depth int) int {
 	size := nodeWeight + len(n.Data) + depth*strings.Count(n.Data, "\n")
 	for _, a := range n.Attr {
 		size += len(a.Val)
-	}
-	if n.DataAtom == atom.Table {
-		size += nodeWeight * cells(n)
 	}
 	total := size * depth
 	for c := n.FirstChild; c != nil && total <= maxWork; c = c.NextSibling {
 		total += work(c, depth+1)
 	}
 	return total
-}
-
-func cells(table *html.Node) int {
-	var rows, widest, spanned int
-	for n := range table.Descendants() {
-		if n.DataAtom != atom.Tr {
-			continue
-		}
-		width := 0
-		for cell := range n.ChildNodes() {
-			cols, _ := strconv.Atoi(dom.GetAttributeOr(cell, "colspan", "1"))
-			down, _ := strconv.Atoi(dom.GetAttributeOr(cell, "rowspan", "1"))
-			width, spanned = width+cols*down, spanned+cols*down-1
-		}
-		rows, widest = rows+1, max(widest, width)
-	}
-	return (rows + spanned) * widest
 }

@@ -27,6 +27,42 @@ func TestMarkdown(t *testing.T) {
 	}
 }
 
+func TestNoTextIsLostJoinedOrMoved(t *testing.T) {
+	long := strings.Repeat("words ", 40) + "end"
+	for _, c := range [][2]string{
+		{`<table><tr><td>1<td>2<td><ul><li>x<li>y</ul><tr><td>3<td><td>5</table>`, "| 1 | 2 | - x<br>- y |\n|---|---|---|\n| 3 |  | 5 |"},
+		{`<table><caption>C</caption><tr><td>k<tr><th>r<td>1<br>2</table>`, "C\n\n| k |  |\n|---|---|\n| r | 1<br>2 |"},
+		{`<table><tr><td colspan=2 rowspan=2>a<td>b<tr><td>c<tr><td colspan=99>d</table>`, "| a |  | b |\n|---|---|---|\n|  |  | c |\n| d |"},
+		{`<table><tr><td rowspan=30>a<td>b` + strings.Repeat("<tr><td>c", 30), "| a | b |\n|---|---|\n" + strings.Repeat("|  | c |\n", 29) + "| c |"},
+		{`<table><thead><tr><td rowspan=0>a<td>b<tr><td>c<tbody><tr><td>d</table>`, "| a | b |\n|---|---|\n|  | c |\n| d |"},
+		{`<table role=presentation><tr><td>1<td>2<tr><td>3<td>4</table>`, "1 | 2\n\n3 | 4"},
+		{`<table><tr><td><table><tr><td>1<td>2</table><td>7<td>8</table>`, "| 1 | 2 |\n|---|---|\n\n7\n\n8"},
+		{"<table><tr><td>1<td><pre>a\n b</pre></table>", "1\n\n```\na\n b\n```"},
+		{`10<sup>6</sup><select><option>1<option>2</select><button>3</button><math><mn>4</mn><mn>5</mn></math>`, "10^6 1 2 3 4 5"},
+		{`<details><summary>a</summary>b</details><textarea>c</textarea><a name=x>d</a>`, "a\n\nb\n\n```\nc\n```\n\nd"},
+		{`<p>a</p><nav>b<main>c</main>`, "a\n\nb\n\nc"},
+		{`<h1>a</h1><nav><a href=/b>chapter</a></nav>`, "# a\n\n[chapter](https://site.test/b)"},
+		{`<nav>menu</nav><p>` + long + `</p><aside>warning</aside><footer>legal</footer>`, long + "\n\nwarning"},
+		{`<nav>menu</nav><article>a</article><aside>advert</aside>`, "a"},
+	} {
+		if got, _ := markdown(t.Context(), c[0], address); got != c[1] {
+			t.Errorf("%.100s:\n got %q\nwant %q", c[0], got, c[1])
+		}
+	}
+	ragged := "<table><tr>" + strings.Repeat("<td>a", 3000) + strings.Repeat("<tr><td>b", 3000)
+	if got, ok := markdown(t.Context(), ragged, address); !ok || len(got) > 2*len(ragged) {
+		t.Errorf("a ragged table gave %d bytes, %v", len(got), ok)
+	}
+}
+
+func TestPagesWithoutTextSaySo(t *testing.T) {
+	for body, want := range map[string]string{"": "no text", `<title>App</title><div id=root></div><script src=a></script>`: "scripts"} {
+		if _, notes := fetch(t, loopback, fetchArgs{URL: page(t, "text/html", body)}); !strings.Contains(notes, want) {
+			t.Errorf("%q: the notes are %q", body, notes)
+		}
+	}
+}
+
 func TestTextMode(t *testing.T) {
 	want := "A & B\nMenu\nHidden\nHead\nSome bold snake_case, a < b &amp; c, and a link.\none\ntwo\nif a < b {\n\tgo f()\n}\nk\tv\na|b\t2\nLegal"
 	got, _ := fetch(t, loopback, fetchArgs{URL: page(t, "text/html", article), Mode: "text"})
@@ -41,7 +77,6 @@ func TestCostlyPagesComeAsText(t *testing.T) {
 		"deep":        r("<div>", 50_000),
 		"many tags":   r("<hr>", maxTags+1),
 		"indented":    r("<blockquote>", 400) + "<pre>" + r("\n", 100_000) + "</pre>",
-		"ragged":      "<table><tr>" + r("<td>", 3000) + r("<tr><td>", 3000),
 		"spans":       "<table>" + r("<tr><td colspan=99999 rowspan=99999>", 1000),
 		"long base":   "<base href=/" + r("a", 100_000) + "/>" + r("<a href=x></a>", 1000),
 		"copied link": "<p><a href=" + r("a", 100_000) + ">" + r("<p>.", 1000),

@@ -16,7 +16,10 @@ var (
 
 	blocks = []atom.Atom{atom.P, atom.Div, atom.Br, atom.Hr, atom.Li, atom.Dt, atom.Dd, atom.Tr, atom.Pre, atom.Blockquote,
 		atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Title, atom.Section, atom.Article, atom.Main, atom.Nav,
-		atom.Header, atom.Footer, atom.Aside, atom.Table, atom.Ul, atom.Ol, atom.Figcaption, atom.Summary, atom.Option}
+		atom.Header, atom.Footer, atom.Aside, atom.Table, atom.Ul, atom.Ol, atom.Figcaption, atom.Summary, atom.Option, atom.Caption, atom.Legend}
+
+	// leads keep an element's text from joining the text before it: 10<sup>6</sup> is not 106.
+	leads = map[atom.Atom]string{atom.Sup: "^", atom.Option: " ", atom.Button: " ", atom.Label: " ", atom.Mn: " ", atom.Mi: " "}
 )
 
 // tokens yields a page's tags and visible text, in one pass and at any depth of nesting.
@@ -40,6 +43,10 @@ func tokens(ctx context.Context, page string) iter.Seq[html.Token] {
 			case t.Type == html.CommentToken || t.Type == html.DoctypeToken || slices.Contains(unseen, t.DataAtom):
 			case !yield(t):
 				return
+			case t.Type == html.StartTagToken && leads[t.DataAtom] != "":
+				if !yield(html.Token{Type: html.TextToken, Data: leads[t.DataAtom]}) {
+					return
+				}
 			}
 		}
 	}
