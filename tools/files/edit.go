@@ -45,9 +45,6 @@ func (w *workspace) edit(ctx context.Context, in editArgs) (report string, err e
 			return err
 		}
 		report = fmt.Sprintf("Edited %s: %d replaced.", in.Path, n)
-		if utf16Of(data) == nil && !utf8.Valid(data) && utf8.RuneCountInString(in.New) != len(in.New) {
-			report += " The file is not UTF-8, but new_text was written as UTF-8."
-		}
 		return p.replace(edited, info)
 	})
 	return report, err
@@ -57,6 +54,10 @@ func (w *workspace) edit(ctx context.Context, in editArgs) (report string, err e
 func editEncoded(data []byte, in editArgs) (string, int, error) {
 	enc := utf16Of(data)
 	if enc == nil {
+		// An old_text that is more than ASCII matches only where the file is UTF-8.
+		if isASCII(in.Old) && !isASCII(in.New) && !utf8.Valid(data) {
+			return "", 0, errors.New("it is not UTF-8, so new_text must be ASCII, or the file would mix two encodings; convert it first")
+		}
 		return substitute(string(data), in)
 	}
 	content, _ := enc.NewDecoder().String(string(data))
@@ -98,6 +99,8 @@ func substitute(content string, in editArgs) (string, int, error) {
 	out.WriteString(c.rest)
 	return out.String(), n, nil
 }
+
+func isASCII(s string) bool { return utf8.RuneCountInString(s) == len(s) }
 
 func toLF(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 
@@ -198,7 +201,7 @@ func countMatches(content, from, to string, all bool) (int, error) {
 // hint shows where the model probably meant: at the line of old_text that says
 // the most and is in the file, white space aside.
 func hint(content, old string) string {
-	if strings.ContainsRune(old, utf8.RuneError) && !utf8.ValidString(content) {
+	if !isASCII(old) && !utf8.ValidString(content) {
 		return "The file has bytes that are not UTF-8, shown as \uFFFD; match only the text beside them."
 	}
 	wanted := map[string]int{}

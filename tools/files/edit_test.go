@@ -3,6 +3,7 @@ package files
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ func TestEditKeepsOtherBytes(t *testing.T) {
 		"lone CR":       {"a\rb\r\r\nc", "c", "d", "a\rb\r\r\nd"},
 		"BOM":           {utf8BOM + "a\r\n", "a", "é", utf8BOM + "é\r\n"},
 		"Latin-1":       {"caf\xe9 a\x00\xff", "a\x00", "b", "caf\xe9 b\xff"},
+		"one bad byte":  {"é\xff", "é", "è", "è\xff"},
 		"shared bytes":  {"é", "é", "è", "è"},
 		"UTF-16":        {"\xff\xfea\x00\r\x00\n\x00b\x00", "a\nb", "é\nc", "\xff\xfe\xe9\x00\r\x00\n\x00c\x00"},
 	} {
@@ -36,13 +38,14 @@ func TestEditRefusals(t *testing.T) {
 	f := setup(t, "a", content, "utf16", "\xff\xfea\x00\x00\xd8", "many", strings.Repeat("x", 100_000), "big", "")
 	for old, want := range map[string]string{
 		"": "empty", "x": "the same", "nowhere": "Read the file again", "}\n": "2 times, first at lines 3, 5", "aa": "2 times",
-		"func f() {\n    return one": "1| func f() {\n2| \treturn one", "caf\uFFFD": "not UTF-8",
+		"func f() {\n    return one": "1| func f() {\n2| \treturn one", "caf\uFFFD": "not UTF-8", "café": "not UTF-8",
 	} {
 		f.fails(editArgs{Path: "a", Old: old, New: "x"}, want)
 	}
+	f.fails(editArgs{Path: "a", Old: "one", New: "é"}, "mix two encodings")
 	f.holds("a", content)
-	f.says(editArgs{Path: "a", Old: "}", New: "é\n}", All: true}, "2 replaced. The file is not UTF-8")
-	f.holds("a", "func f() {\r\n\treturn one\né\n}\naaa\né\r\n}\r\ncaf\xe9")
+	f.says(editArgs{Path: "a", Old: "}", New: "e\n}", All: true}, "2 replaced")
+	f.holds("a", "func f() {\r\n\treturn one\ne\n}\naaa\ne\r\n}\r\ncaf\xe9")
 	f.fails(editArgs{Path: "utf16", Old: "a", New: "b"}, "damaged UTF-16")
 	f.fails(editArgs{Path: "many", Old: "x", New: strings.Repeat("y", 100_000), All: true}, "32 MiB")
 	f.must(os.Truncate(f.path("big"), maxEditBytes+1))
@@ -57,7 +60,10 @@ func TestConcurrentEditsAllLand(t *testing.T) {
 	f := setup(t, "a", "end")
 	var wg sync.WaitGroup
 	for i := range n {
-		g := f.with(Options{})
+		g := f
+		if runtime.GOOS != "windows" && i%2 == 0 {
+			g = f.with(Options{}) // as another process would
+		}
 		wg.Go(func() { g.ok(editArgs{Path: "a", Old: "end", New: fmt.Sprint(i, "\nend")}) })
 	}
 	wg.Wait()

@@ -245,6 +245,16 @@ func TestListGlobGrep(t *testing.T) {
 	f.fails(grepArgs{Pattern: "("}, "missing closing")
 }
 
+func TestGrepSaysWhyItFoundNothing(t *testing.T) {
+	f := setup(t, "src/a", "one\ntwo\n", "latin", "caf\xe9\ncaf\xe9\n")
+	for _, glob := range []string{"src/", "!*.go", "a,b"} {
+		f.says(grepArgs{Pattern: "one", Glob: glob}, "No file matches the glob")
+	}
+	f.fails(grepArgs{Pattern: `one\s*\n\s*two`}, "each line is searched alone")
+	f.gives(grepArgs{Pattern: `one[^\n]*\n?`, Glob: "src/**"}, "src/a:1:one\n")
+	f.gives(grepArgs{Pattern: "café"}, "[nothing found]\n[Left out: latin (text that is not UTF-8).]\n")
+}
+
 func TestWalksAreBounded(t *testing.T) {
 	f := setup(t, "hits", strings.Repeat("hit\n", 5000), strings.Repeat("d/", maxDepth+1)+"a", "",
 		"long", strings.Repeat("x", 100_000)+"needle"+strings.Repeat("x", maxSearchedLine)+"\nneedle")

@@ -12,6 +12,7 @@ import (
 	"path"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -43,10 +44,12 @@ func (w *workspace) grep(ctx context.Context, in grepArgs) (_ string, err error)
 		return "", err
 	}
 	walk, l := &walk{workspace: w}, newLines(maxSearchedLine)
+	var matched bool
 	walk.visit = func(ctx context.Context, p place, rel string, e fs.DirEntry) error {
 		if e.IsDir() || !doublestar.MatchUnvalidated(only, rel) && !doublestar.MatchUnvalidated(only, w.show(p.path)) {
 			return nil
 		}
+		matched = true
 		if !e.Type().IsRegular() {
 			walk.omit(p, kind(e.Type()))
 			return nil
@@ -59,7 +62,11 @@ func (w *workspace) grep(ctx context.Context, in grepArgs) (_ string, err error)
 		}
 		return nil
 	}
-	return walk.run(ctx, in.Path)
+	page, err := walk.run(ctx, in.Path)
+	if in.Glob != "" && !matched {
+		page += "[No file matches the glob. Write one such as *.go, src/** or *.{ts,tsx}.]\n"
+	}
+	return page, err
 }
 
 // search adds a file's matching lines. At the end of the file it returns io.EOF.
@@ -70,6 +77,7 @@ func (w *walk) search(ctx context.Context, p place, l lines, m *matcher) error {
 	}
 	defer f.Close()
 	err = l.start(ctx, f)
+	wantsUTF8 := !isASCII(m.re.String())
 	for n := 1; err == nil; n++ {
 		line, more, readErr := l.next()
 		if readErr != nil {
@@ -79,6 +87,9 @@ func (w *walk) search(ctx context.Context, p place, l lines, m *matcher) error {
 			return ctx.Err()
 		} else if at >= 0 {
 			err = w.add(fmt.Sprintf("%s:%d:%s", w.show(p.path), n, excerpt(line, at)))
+		} else if wantsUTF8 && !more && !utf8.Valid(line) {
+			w.omit(p, "text that is not UTF-8")
+			wantsUTF8 = false
 		}
 		if more && err == nil {
 			w.omit(p, fmt.Sprintf("line %d past its first MiB", n))
@@ -123,8 +134,22 @@ func newMatcher(pattern string, ignoreCase bool) (*matcher, error) {
 	if err != nil {
 		return nil, err
 	}
+	if spansLines(tree) {
+		return nil, errors.New("the pattern holds a line end, but each line is searched alone; use ^ or $")
+	}
 	re, err := regexp.Compile(pattern)
 	return &matcher{re: re, anyOf: required(tree)}, err
+}
+
+// spansLines reports whether every match would hold a line end.
+func spansLines(tree *syntax.Regexp) bool {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return slices.Contains(tree.Rune, '\n')
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		return slices.ContainsFunc(tree.Sub, spansLines)
+	}
+	return false
 }
 
 func required(tree *syntax.Regexp) (anyOf []literal) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/nanoagent/nanoagent/internal/keylock"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
@@ -22,6 +23,7 @@ var (
 type workspace struct {
 	paths.Rules
 	unrestricted bool
+	changing     keylock.Locks[string] // by path
 }
 
 type access int

@@ -9,13 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
-
-	"github.com/nanoagent/nanoagent/internal/keylock"
 )
-
-// changing orders writes by path. It belongs to the process, as the files do:
-// two sets of tools may share a workspace. It is empty while nothing writes.
-var changing keylock.Locks[string]
 
 type writeArgs struct {
 	Path    string `json:"path"`
@@ -47,11 +41,16 @@ func (w *workspace) change(ctx context.Context, name string, mode access, fn fun
 		return err
 	}
 	defer p.dir.Close()
-	unlock, err := changing.Lock(ctx, strings.ToLower(p.path)) // some file systems ignore case
+	unlock, err := w.changing.Lock(ctx, strings.ToLower(p.path)) // some file systems ignore case
 	if err != nil {
 		return err
 	}
 	defer unlock()
+	release, err := lockFolder(ctx, p.dir)
+	if err != nil {
+		return err
+	}
+	defer release()
 	return fn(p)
 }
 
