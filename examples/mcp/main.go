@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strings"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/provider"
@@ -44,6 +45,6 @@ func run(path, question string) error {
 		log.Print(err) // the other tools still work
 	}
 	result, err := agent.Run(ctx, []nanoagent.Message{nanoagent.User(question)})
-	fmt.Println(result.Text())
+	fmt.Println(strings.ReplaceAll(result.Text(), "\x1b", "")) // no terminal codes
 	return err
 }

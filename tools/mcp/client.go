@@ -95,7 +95,7 @@ func Connect(ctx context.Context, config Config, opts Options) *Client {
 
 // Close ends calls in flight and all connections, within about
 // [Options.CloseTimeout]. When it returns, every child and its process group is
-// gone. The tools stay registered, and fail. The error is always nil.
+// gone, and on Linux also what left that group. The tools stay registered, and fail. The error is always nil.
 func (c *Client) Close() error {
 	c.stop(errClosed)
 	c.wg.Wait()

@@ -1,18 +1,22 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
@@ -89,14 +93,17 @@ func TestExpiredSessionIsRenewed(t *testing.T) {
 }
 
 func TestBadServersCostOnlyTheirOwnTools(t *testing.T) {
-	c := mcp.Connect(t.Context(), mcp.Config{"a": stdio("ok"), "b": stdio("broken"), "c": stdio("endless"), "d": {}, "e": {Disabled: true}}, mcp.Options{})
+	c := mcp.Connect(t.Context(), mcp.Config{"a": stdio("ok"), "b": stdio("broken"), "c": stdio("endless"), "d": {}, "e": {Disabled: true},
+		"f": stdio("crowded"), "g": stdio("usage")}, mcp.Options{})
 	defer c.Close()
 	status := c.Status()
-	equal(t, len(status), 4)
+	equal(t, len(status), 6)
 	equal(t, len(c.Tools()), 9)
 	has(t, fmt.Sprint(status[1].Err), "bad token [env TOKEN]")
 	has(t, fmt.Sprint(status[2].Err), "1000 pages")
 	has(t, fmt.Sprint(status[3].Err), "needs a command or a url")
+	has(t, fmt.Sprint(status[4].Err), "5000 tools")
+	has(t, fmt.Sprint(status[5].Err), "usage: server --stdio")
 }
 
 func TestSilentServers(t *testing.T) {
@@ -111,7 +118,7 @@ func TestSilentServers(t *testing.T) {
 			<-r.Context().Done()
 		}))
 	}
-	for _, s := range []mcp.Server{stdio("silent"), silentOn("POST"), silentOn("GET")} {
+	for _, s := range []mcp.Server{stdio("silent"), silentOn("POST")} {
 		c, _ := connect(t, s, mcp.Options{ConnectTimeout: 200 * time.Millisecond})
 		equal(t, errors.Is(c.Err(), context.DeadlineExceeded), true)
 		c.Close()
@@ -139,10 +146,135 @@ func TestChildHasNoSecretsAndDoesNotOutliveClose(t *testing.T) {
 	equal(t, len(pids), 2)
 	c.Close()
 	for _, pid := range pids {
-		if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
-			has(t, string(stat), ") Z ")
-		}
+		gone(t, pid)
 	}
+}
+
+func gone(t *testing.T, pid string) {
+	t.Helper()
+	if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err == nil {
+		has(t, string(stat), ") Z ")
+	}
+}
+
+func TestDaemonsDoNotOutliveClose(t *testing.T) {
+	if _, err := exec.LookPath("setsid"); err != nil || runtime.GOOS != "linux" {
+		t.Skip("this needs Linux and setsid")
+	}
+	// One has lost the mark's limit, as if it had forked before that was set; the other its environment.
+	s := stdio("ok")
+	s.Dir, s.Command = t.TempDir(), "/bin/sh"
+	self, _ := os.Executable()
+	s.Args = []string{"-c", `daemon='echo $$ > $0; exec /bin/sleep 60'
+		(setsid /bin/bash -c "ulimit -x 9; $daemon" a &) >/dev/null 2>&1
+		read -r first
+		(env -i setsid /bin/sh -c "$daemon" b &) >/dev/null 2>&1
+		until [ -s a ] && [ -s b ]; do sleep 0.01; done
+		(printf '%s\n' "$first"; cat) | "$0"`, self}
+	c, r := connect(t, s, mcp.Options{})
+	equal(t, call(t, r, "echo", bigInt), bigInt)
+	c.Close()
+	for _, name := range []string{"a", "b"} {
+		pid, err := os.ReadFile(filepath.Join(s.Dir, name))
+		equal(t, err, nil)
+		gone(t, strings.TrimSpace(string(pid)))
+	}
+}
+
+func TestOddStdioServersWork(t *testing.T) {
+	for _, mode := range []string{"chatty", "newest"} {
+		c, r := connect(t, stdio(mode), mcp.Options{})
+		equal(t, c.Status()[0].Err, nil)
+		equal(t, call(t, r, "echo", bigInt), bigInt)
+	}
+}
+
+func TestChildOutputReachesTheLogger(t *testing.T) {
+	var log strings.Builder
+	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+	mcp.Connect(t.Context(), mcp.Config{"a": stdio("broken"), "b": stdio("ok")}, mcp.Options{Logger: logger}).Close()
+	has(t, log.String(), `server=a stderr="bad token [env TOKEN]"`)
+	has(t, log.String(), `server=b stdout="a banner`)
+	equal(t, strings.Contains(log.String(), "s3cret"), false)
+}
+
+func TestPlainJSONRepliesAreBounded(t *testing.T) {
+	_, r := connect(t, overHTTP(t, http.HandlerFunc(new(fake).plainJSON)), mcp.Options{MaxMessageBytes: 1 << 16})
+	has(t, call(t, r, "huge", `{}`), "limit of 65536 bytes")
+	eventually(t, func() bool { return call(t, r, "echo", bigInt) == bigInt })
+}
+
+func TestUnannouncedChangesAreFound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, r := connectInMemory(t, new(fake).plainJSON)
+		call(t, r, "grow", `{}`)
+		time.Sleep(50 * time.Second)
+		equal(t, len(names(r)), 9)
+		time.Sleep(20 * time.Second)
+		equal(t, fmt.Sprint(names(r)), "[mcp_s_echo mcp_s_new]")
+	})
+}
+
+func TestBrokenNoticeStreamCostsNothing(t *testing.T) {
+	for name, get := range map[string]http.HandlerFunc{
+		"silent": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
+		"failing": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			w.WriteHeader(http.StatusBadGateway)
+		},
+		"cut": func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, "data: keep-alive\n\ndata: {\"jsonrpc")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var f fake
+				var sessions atomic.Int32
+				_, r := connectInMemory(t, func(w http.ResponseWriter, r *http.Request) {
+					if r.Method == http.MethodGet {
+						get(w, r)
+						return
+					}
+					body, _ := io.ReadAll(r.Body)
+					if bytes.Contains(body, []byte(`"initialize"`)) {
+						sessions.Add(1)
+					}
+					r.Body = io.NopCloser(bytes.NewReader(body))
+					f.plainJSON(w, r)
+				})
+				time.Sleep(10 * time.Minute)
+				equal(t, call(t, r, "echo", bigInt), bigInt)
+				equal(t, sessions.Load(), 1)
+			})
+		})
+	}
+}
+
+// Some servers send the stream's headers only with its first event.
+func TestLateNoticeStreamIsHeard(t *testing.T) {
+	var f fake
+	grown := make(chan struct{})
+	_, r := connect(t, overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method != http.MethodGet:
+			f.plainJSON(w, r)
+		case r.URL.Path != "/events":
+			http.Redirect(w, r, "/events", http.StatusTemporaryRedirect)
+		default:
+			select {
+			case <-grown:
+			case <-r.Context().Done():
+			}
+			w.Header().Set("Content-Type", "text/event-stream")
+			fmt.Fprint(w, "data: {\"jsonrpc\":\"2.0\",\ndata: \"method\":\"notifications/tools/list_changed\"}\n\n")
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		}
+	})), mcp.Options{})
+	equal(t, call(t, r, "grow", `{}`), "ok")
+	close(grown)
+	eventually(t, func() bool { return len(names(r)) == 2 })
 }
 
 func TestHeadersStayWithTheirHost(t *testing.T) {

@@ -77,3 +77,11 @@ func (c *keepingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	}
 	return msg, err
 }
+
+// decode returns nil if data is not a message.
+func decode(data []byte) jsonrpc.Message {
+	if msg, err := jsonrpc.DecodeMessage(data); err == nil {
+		return msg
+	}
+	return nil
+}

@@ -34,11 +34,17 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, strings.Repeat("noise\n", 5000), "bad token", os.Getenv("TOKEN"))
 		os.Exit(3)
+	case "usage":
+		fmt.Println("usage: server --stdio")
 	case "silent":
 		signal.Ignore(syscall.SIGTERM)
 		time.Sleep(time.Minute)
 	default:
-		fmt.Println("a banner, which is not JSON")
+		if mode == "chatty" {
+			fmt.Print("\uFEFF")
+		} else {
+			fmt.Println("a banner, which is not JSON")
+		}
 		var f fake
 		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
 			for _, msg := range f.answer(lines.Bytes()) {
@@ -46,6 +52,9 @@ func TestMain(m *testing.M) {
 					os.Exit(1)
 				}
 				fmt.Println(msg)
+				if mode == "chatty" {
+					fmt.Printf("{\"level\":\"info\"}\r\ngot %s\n\r 50%% done...", lines.Bytes())
+				}
 			}
 		}
 		if mode == "stubborn" {
@@ -81,12 +90,23 @@ func (f *fake) answer(line []byte) []string {
 		return []string{fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"result":%s}`, req.ID, result)}
 	}
 	say := func(s string) []string { return reply(fmt.Sprintf(`{"content":[{"type":"text","text":%q}]}`, s)) }
+	newest := os.Getenv("FAKE_MCP") == "newest"
 	switch cmp.Or(req.Params.Name, req.Params.Cursor, req.Method) {
+	case "server/discover":
+		if newest {
+			return reply(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
+		}
 	case "initialize":
+		if newest {
+			break
+		}
 		return reply(`{"protocolVersion":"2025-06-18","capabilities":{"tools":{"listChanged":true}},"serverInfo":{"name":"f","version":"1"}}`)
 	case "tools/list":
 		if os.Getenv("FAKE_MCP") == "endless" {
 			return reply(`{"tools":[],"nextCursor":"tools/list"}`)
+		}
+		if os.Getenv("FAKE_MCP") == "crowded" {
+			return reply(`{"tools":[` + strings.Repeat(`{"name":"a"},`, 5000) + `{"name":"b"}]}`)
 		}
 		return reply(`{"nextCursor":"page2","tools":[null,{"name":"typo","description":5},{"name":"bad","inputSchema":{"type":"nope"}},` +
 			`{"name":"echo","annotations":{"readOnlyHint":true},"inputSchema":{"properties":{"z":{"const":9007199254740993},"a":{}}}}]}`)
@@ -144,6 +164,32 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		fmt.Fprintf(w, "data: %s\n\n", msg)
 	}
+}
+
+// plainJSON serves f with no streams, and so with no notices.
+func (f *fake) plainJSON(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	body, _ := io.ReadAll(r.Body)
+	w.Header().Set("Content-Type", "application/json")
+	if msgs := f.answer(body); msgs != nil {
+		fmt.Fprint(w, msgs[len(msgs)-1])
+	}
+}
+
+// inMemory is a transport without sockets, for synctest.
+type inMemory http.HandlerFunc
+
+func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	h(w, r)
+	return w.Result(), r.Context().Err()
+}
+
+func connectInMemory(t *testing.T, h inMemory) (*mcp.Client, *nanoagent.Registry) {
+	return connect(t, mcp.Server{URL: "http://server.test"}, mcp.Options{HTTPClient: &http.Client{Transport: h}})
 }
 
 func stdio(mode string) mcp.Server {

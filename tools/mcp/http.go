@@ -34,11 +34,13 @@ func (s *server) dialHTTP(l *link, kind transportKind) (sdk.Connection, error) {
 		client.Transport = own
 	}
 	limit := s.client.opts.MaxMessageBytes
-	client.Transport = &roundTripper{client.Transport, l.ctx, origin, s.config.Headers, int64(limit)}
+	transport := &roundTripper{client.Transport, l.ctx, origin, s.config.Headers, int64(limit)}
 	if kind == overSSE {
+		client.Transport = transport
 		conn, err := (&sdk.SSEClientTransport{Endpoint: s.config.URL, HTTPClient: &client, MaxEventSize: limit}).Connect(l.ctx)
 		return &keepingConn{Connection: conn}, err
 	}
+	client.Transport = &listener{transport, s, l}
 	return (&sdk.StreamableClientTransport{Endpoint: s.config.URL, HTTPClient: &client, MaxEventSize: limit}).Connect(l.ctx)
 }
 
@@ -101,7 +103,7 @@ func turnedAway(req *http.Request, resp *http.Response, err error) bool {
 }
 
 func (t *roundTripper) body(resp *http.Response, e *exchange, release func()) io.ReadCloser {
-	events := resp.StatusCode == http.StatusOK && strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
+	events := isEventStream(resp)
 	b := &body{Reader: resp.Body, closer: resp.Body, release: release}
 	if !events || e.keep { // the SDK bounds each event, and nothing else
 		b.Reader = http.MaxBytesReader(nil, resp.Body, t.limit)
@@ -169,8 +171,7 @@ func (r *recorder) result() json.RawMessage {
 }
 
 func resultOf(data []byte) json.RawMessage {
-	msg, _ := jsonrpc.DecodeMessage(data)
-	if resp, ok := msg.(*jsonrpc.Response); ok {
+	if resp, ok := decode(data).(*jsonrpc.Response); ok {
 		return resp.Result
 	}
 	return nil

@@ -124,8 +124,8 @@ func (l *link) fail(ctx context.Context, err error) error {
 // explain adds the last words of a child to err.
 func (l *link) explain(err error) error {
 	if l.child != nil {
-		if tail := l.child.stderr.tail(); tail != "" {
-			return fmt.Errorf("%w; its stderr ends: %q", err, tail)
+		if tail := l.child.output.tail(); tail != "" {
+			return fmt.Errorf("%w; its output ends: %q", err, tail)
 		}
 	}
 	return err

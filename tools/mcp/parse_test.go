@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 )
@@ -55,6 +56,16 @@ func FuzzConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if config, err := parseConfig(data); (config == nil) == (err == nil) {
 			t.Errorf("got %v and %v", config, err)
+		}
+	})
+}
+
+func FuzzMessageIn(f *testing.F) {
+	f.Add(`50%...{"jsonrpc":"2.0","id":1,"result":{"tools":[]}}`)
+	f.Add(`got {"jsonrpc":"2.0","id":1,"method":"tools/list"}`)
+	f.Fuzz(func(t *testing.T, line string) {
+		if _, ok := messageIn([]byte("log: " + line)).(*jsonrpc.Request); ok {
+			t.Error("a logged request was taken for the server's own")
 		}
 	})
 }

@@ -15,13 +15,15 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/nanoagent/nanoagent/tools/internal/proc"
 )
 
 const (
 	// pipeDelay is how long to wait for a dead child's pipes, which its own children may hold.
 	pipeDelay = 250 * time.Millisecond
 	tailBytes = 2 << 10
-	maxLine   = 8 << 10 // of stderr
+	maxLine   = 8 << 10 // that is logged
 )
 
 // inherited lists what a child gets of the host's environment: enough to find
@@ -46,12 +48,12 @@ func environment(extra map[string]string) []string {
 // A child is a server's process, as an [sdk.Connection]. The SDK's own cannot
 // cancel a write to a full pipe, and ends at the first stray line of output.
 type child struct {
-	group  *group
+	group  *proc.Group
 	stdin  io.WriteCloser
 	stdout *os.File
 	lines  *bufio.Scanner
 	limit  int
-	stderr *stderrLog
+	output *outputLog
 
 	outbox    chan []byte
 	closed    chan struct{}
@@ -61,10 +63,10 @@ type child struct {
 }
 
 func (s *server) start(l *link) (sdk.Connection, error) {
-	c := &child{limit: s.client.opts.MaxMessageBytes, stderr: &stderrLog{server: s},
+	c := &child{limit: s.client.opts.MaxMessageBytes, output: &outputLog{server: s},
 		outbox: make(chan []byte), closed: make(chan struct{}), exited: make(chan struct{})}
 	cmd := exec.Command(s.config.Command, s.config.Args...)
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = s.config.Dir, environment(s.config.Env), c.stderr, pipeDelay
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = s.config.Dir, environment(s.config.Env), c.output, pipeDelay
 	// With StdoutPipe, Wait would drop a last reply that is still unread.
 	stdout, w, err := os.Pipe()
 	if err != nil {
@@ -73,7 +75,7 @@ func (s *server) start(l *link) (sdk.Connection, error) {
 	defer w.Close()
 	cmd.Stdout = w
 	if c.stdin, err = cmd.StdinPipe(); err == nil {
-		c.group, err = startGroup(cmd)
+		c.group, err = proc.Start(cmd)
 	}
 	if err != nil {
 		stdout.Close()
@@ -90,10 +92,13 @@ func (s *server) start(l *link) (sdk.Connection, error) {
 // wait reaps the child, and ends what it leaves behind.
 func (c *child) wait(link context.Context, cmd *exec.Cmd) {
 	defer c.stdout.Close()
-	defer context.AfterFunc(link, c.group.kill)()
+	defer context.AfterFunc(link, func() {
+		c.group.Kill()
+		_ = cmd.Process.Kill() // it may have left its group
+	})()
 	_ = cmd.Wait() // ProcessState says more
-	c.group.release()
-	c.stderr.flush()
+	c.group.End()
+	c.output.flush()
 	c.exit = cmd.ProcessState.String()
 	close(c.exited)
 	select {
@@ -109,7 +114,7 @@ func (c *child) stop(patience time.Duration) {
 	select {
 	case <-c.exited:
 	case <-time.After(patience):
-		c.group.terminate()
+		c.group.Terminate()
 		<-c.exited
 	}
 }
@@ -146,11 +151,10 @@ func (c *child) Write(ctx context.Context, msg jsonrpc.Message) error {
 
 func (c *child) Read(context.Context) (jsonrpc.Message, error) {
 	for c.lines.Scan() {
-		line := bytes.TrimSpace(c.lines.Bytes())
-		if msg, err := jsonrpc.DecodeMessage(bytes.Clone(line)); err == nil {
+		if msg := messageIn(c.lines.Bytes()); msg != nil {
 			return msg, nil
 		}
-		c.stderr.log("stdout", line)
+		c.output.log("stdout", c.lines.Bytes())
 	}
 	if errors.Is(c.lines.Err(), bufio.ErrTooLong) {
 		return nil, tooLarge(c.limit)
@@ -163,6 +167,22 @@ func (c *child) Read(context.Context) (jsonrpc.Message, error) {
 	}
 }
 
+// messageIn returns the message in a line of output, or nil.
+func messageIn(line []byte) jsonrpc.Message {
+	line = bytes.Clone(bytes.TrimPrefix(line, []byte("\uFEFF")))
+	if msg := decode(line); msg != nil {
+		return msg
+	}
+	// A result may follow output that lacks its line end, such as a progress bar.
+	// Any other message there may be the server's log of one that we sent.
+	if i := bytes.Index(line, []byte(`{"`)); i > 0 {
+		if resp, ok := decode(line[i:]).(*jsonrpc.Response); ok && len(resp.Result) > len("{ }") {
+			return resp
+		}
+	}
+	return nil
+}
+
 func (c *child) Close() error {
 	c.closeOnce.Do(func() {
 		close(c.closed)
@@ -173,19 +193,18 @@ func (c *child) Close() error {
 
 func (c *child) SessionID() string { return "" }
 
-// A stderrLog logs a child's lines, and keeps the last of them for errors.
-type stderrLog struct {
+// An outputLog logs a child's stderr and stray output, and keeps the last of them for errors.
+type outputLog struct {
 	server *server
-	mu     sync.Mutex
-	line   []byte // unfinished
-	last   []byte
+	line   []byte // of stderr, unfinished
+
+	mu   sync.Mutex
+	last []byte
 }
 
-func (w *stderrLog) Write(p []byte) (int, error) {
+func (w *outputLog) Write(p []byte) (int, error) {
 	for piece := range bytes.Lines(p) {
-		w.mu.Lock()
 		w.line = append(w.line, piece[:min(len(piece), maxLine-len(w.line))]...)
-		w.mu.Unlock()
 		if piece[len(piece)-1] == '\n' {
 			w.flush()
 		}
@@ -193,26 +212,24 @@ func (w *stderrLog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (w *stderrLog) flush() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if line := w.log("stderr", bytes.TrimSpace(w.line)); line != "" {
-		w.last = append(append(w.last, line...), '\n')
-		w.last = w.last[max(0, len(w.last)-tailBytes):]
-	}
+func (w *outputLog) flush() {
+	w.log("stderr", w.line)
 	w.line = w.line[:0]
 }
 
-// log returns the line as it was logged, without secrets.
-func (w *stderrLog) log(stream string, raw []byte) string {
-	line := w.server.redactor.Replace(string(raw[:min(len(raw), maxLine)]))
-	if line != "" {
-		w.server.log.Debug("MCP server output", stream, line)
+func (w *outputLog) log(stream string, raw []byte) {
+	line := w.server.redactor.Replace(string(bytes.TrimSpace(raw[:min(len(raw), maxLine)])))
+	if line == "" {
+		return
 	}
-	return line
+	w.server.log.Debug("MCP server output", stream, line)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.last = append(append(w.last, line...), '\n')
+	w.last = w.last[max(0, len(w.last)-tailBytes):]
 }
 
-func (w *stderrLog) tail() string {
+func (w *outputLog) tail() string {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return string(bytes.TrimSpace(w.last))

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
+
+	"github.com/nanoagent/nanoagent/tools/internal/proc"
 )
 
 func interpreter() string {
@@ -28,8 +30,7 @@ func command(script string) *exec.Cmd {
 
 // A family is a command and all that it starts.
 type family struct {
-	group   int
-	mark    mark
+	group   *proc.Group
 	watcher *exec.Cmd
 }
 
@@ -50,9 +51,9 @@ func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
 		}
 		return nil, err
 	}
-	f := &family{group: cmd.Process.Pid, mark: newMark(cmd.Process.Pid)}
+	f := &family{group: proc.Adopt(cmd.Process)}
 	if err == nil {
-		f.watcher, err = watch(f.group)
+		f.watcher, err = watch(cmd.Process.Pid)
 	}
 	if err != nil {
 		_ = cmd.Process.Kill()
@@ -76,10 +77,10 @@ func watch(group int) (*exec.Cmd, error) {
 
 // end kills what the command left behind, and reports whether there was any.
 func (f *family) end() bool {
-	strays := syscall.Kill(-f.group, syscall.SIGKILL) == nil
+	strays := f.group.End()
 	_ = f.watcher.Process.Kill()
 	_ = f.watcher.Wait()
-	return f.mark.sweep() || strays
+	return strays
 }
 
 // makePrivate makes a folder in a place where another user may have come first.

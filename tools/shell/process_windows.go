@@ -5,9 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"unsafe"
 
-	"golang.org/x/sys/windows"
+	"github.com/nanoagent/nanoagent/tools/internal/proc"
 )
 
 func interpreter() string { return cmp.Or(os.Getenv("ComSpec"), "cmd.exe") }
@@ -19,36 +18,17 @@ func command(script string) *exec.Cmd {
 	return cmd
 }
 
-// A family is a command and all that it starts: a job, which ends with its handle.
-type family struct{ job windows.Handle }
+// A family is a command and all that it starts.
+type family struct{ group *proc.Group }
 
 func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
 	if box != nil {
 		return nil, box.start(cmd)
 	}
-	job, err := windows.CreateJobObject(nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	f := &family{job}
-	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
-	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		f.end()
-		return nil, err
-	}
-	// This fails if the command has already ended.
-	_ = cmd.Process.WithHandle(func(h uintptr) { _ = windows.AssignProcessToJobObject(job, windows.Handle(h)) })
-	return f, nil
+	group, err := proc.Start(cmd)
+	return &family{group}, err
 }
 
-func (f *family) end() bool {
-	_ = windows.CloseHandle(f.job)
-	return false
-}
+func (f *family) end() bool { return f.group.End() }
 
 func makePrivate(dir string) error { return os.MkdirAll(dir, 0o700) }

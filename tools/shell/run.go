@@ -15,7 +15,7 @@ import (
 const (
 	keptBytes = 15 << 10 // at each end of the output
 
-	// patience bounds the wait for a process that was killed, or that got away with the pipe.
+	// patience bounds the wait for a process that got away with the pipe.
 	patience = 2 * time.Second
 )
 

@@ -1,0 +1,50 @@
+package proc
+
+import (
+	"fmt"
+	"os/exec"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+// A Group is a job object, which holds a process and its descendants and ends with its handle.
+type Group struct {
+	job   windows.Handle
+	close sync.Once
+}
+
+// Start starts cmd in a group of its own.
+func Start(cmd *exec.Cmd) (*Group, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return nil, fmt.Errorf("creating a job object: %w", err)
+	}
+	g := &Group{job: job}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	_, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits)))
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		g.Kill()
+		return nil, err
+	}
+	// This fails if the process has already ended.
+	_ = cmd.Process.WithHandle(func(h uintptr) { _ = windows.AssignProcessToJobObject(job, windows.Handle(h)) })
+	return g, nil
+}
+
+// Terminate does nothing: Windows has no polite signal.
+func (g *Group) Terminate() {}
+
+// Kill ends the job.
+func (g *Group) Kill() { g.close.Do(func() { _ = windows.CloseHandle(g.job) }) }
+
+// End is Kill. It cannot tell whether anything was left.
+func (g *Group) End() bool {
+	g.Kill()
+	return false
+}
