@@ -35,15 +35,16 @@ func (c client) drain(line, body string) {
 func BenchmarkSendAndFollow(b *testing.B) {
 	sizes(b, "words", 100, func(b *testing.B, n int) {
 		c := serve(b, Options{Agent: words(n)})
-		resp := c.open("GET /v1/sessions/s/events", "")
-		defer resp.Body.Close()
-		lines := bufio.NewScanner(resp.Body)
-		for b.Loop() {
-			c.drain("POST /v1/sessions/s/messages", `{"text":"hi"}`)
+		for i := 0; b.Loop(); i++ {
+			session := fmt.Sprint("/v1/sessions/", i)
+			resp := c.open("GET "+session+"/events", "")
+			c.drain("POST "+session+"/messages", `{"text":"hi"}`)
+			lines := bufio.NewScanner(resp.Body)
 			for lines.Scan() && lines.Text() != "event: end" {
 			}
+			rt.Equal(b, lines.Text(), "event: end")
+			rt.Must(b, resp.Body.Close())
 		}
-		rt.Must(b, lines.Err())
 	})
 }
 
