@@ -12,12 +12,13 @@ import (
 
 // A sandbox is what one command may reach.
 type sandbox struct {
-	abi     int
-	grants  []grant
-	deny    []string // holes in the grants
-	loose   bool     // restrict only files
-	offline bool
-	ports   []uint16 // for TCP connections; nil means all
+	abi      int
+	grants   []grant
+	writable []string // the folders among the grants, the workspace first
+	deny     []string // holes in the grants
+	loose    bool     // restrict only files
+	offline  bool
+	ports    []uint16 // for TCP connections; nil means all
 }
 
 // A grant opens a path, which has no links, and all that is under it.

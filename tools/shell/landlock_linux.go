@@ -58,7 +58,13 @@ func (b *sandbox) start(cmd *exec.Cmd) error {
 	}
 	defer unix.Close(rules.fd)
 	return onSpareThread(func() error {
-		err := restrictThread(rules.fd)
+		var err error
+		if !b.loose {
+			err = freezeMounts(b.writable)
+		}
+		if err == nil {
+			err = restrictThread(rules.fd)
+		}
 		if err == nil && !b.loose {
 			err = b.filter().install()
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,11 +25,13 @@ func confined(t *testing.T, version int) *fixture {
 	return setup(t).with(Options{})
 }
 
+var refusal = regexp.MustCompile(`denied|not permitted|cross-device|Read-only`)
+
 func (f *fixture) blocked(commands ...string) {
 	f.Helper()
 	for _, command := range commands {
 		got := f.run(command)
-		if !strings.Contains(got, "denied") && !strings.Contains(got, "not permitted") && !strings.Contains(got, "cross-device") {
+		if !refusal.MatchString(got) {
 			f.Errorf("%s was not blocked:\n%s", command, got)
 		}
 	}
@@ -57,6 +60,24 @@ func TestFilesAreConfined(t *testing.T) {
 	f.gives("cat ~/t", "2\nExit code: 0")
 	if data, _ := os.ReadFile(f.path("home/key")); string(data) != "secret" {
 		t.Errorf("the host reads %q", data)
+	}
+}
+
+func TestRootCannotChangeMetadataOutside(t *testing.T) {
+	f := confined(t, abiTruncate)
+	if err := onSpareThread(func() error { return unix.Unshare(unix.CLONE_NEWNS) }); err != nil {
+		t.Skipf("this needs root with the right to mount: %v", err)
+	}
+	f.put("home/key", "secret")
+	f.put("opt/doc", "")
+	for _, home := range []string{"", f.path("ws/home"), f.path("ws")} {
+		f := f.with(Options{Readable: []string{f.path("opt")}, Home: home})
+		f.works("for f in a ~/a $TMPDIR/a; do echo true > $f && chmod +x $f && chown 1 $f && touch -d 2001-01-01 $f && test -x $f || exit 1; done")
+		f.blocked("chmod 777 ../home/key", "chown 1 ../home/key", "touch -c ../home/key", "chmod 0 ..", "chmod 777 ../opt/doc", "ln -sf ../home/key l; chmod 777 l")
+	}
+	f.put("home/key", "the host can still write")
+	if mounts, _ := os.ReadFile("/proc/self/mountinfo"); strings.Contains(string(mounts), f.base) {
+		t.Error("a command's mount reached the host")
 	}
 }
 

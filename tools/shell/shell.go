@@ -177,7 +177,8 @@ func (s *shell) exec(ctx context.Context, in execArgs) (string, error) {
 	cmd.Dir, cmd.Env = dir, s.environment(folders, dir)
 	var box *sandbox
 	if s.abi > 0 {
-		box = &sandbox{abi: s.abi, grants: s.grants(folders), deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.ports(cmd.Env)}
+		box = &sandbox{abi: s.abi, grants: s.grants(folders), writable: []string{s.rules.Workspace, folders.home, folders.temp},
+			deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.ports(cmd.Env)}
 	}
 	return run(ctx, cmd, box, timeout)
 }
