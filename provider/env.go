@@ -42,8 +42,11 @@ func ModelFromEnv(getenv func(string) string) (string, error) {
 	prefix, _, _ := strings.Cut(model, "/")
 	if named, ok := Lookup(prefix); ok {
 		// "anthropic/claude" is also how a gateway names the model.
-		relayed := len(found) == 1 && !found[0].KeyShared && (found[0].Gateway || env.get(found[0].BaseURLVar) != "")
+		relayed := len(found) == 1 && env.relays(found[0])
 		if !relayed || named.KeyOptional || env.first(named.KeyVars...) != "" {
+			if strings.Contains(model, "/") {
+				model = join(prefix, model)
+			}
 			return model, nil
 		}
 	}
@@ -63,7 +66,7 @@ func ModelFromEnv(getenv func(string) string) (string, error) {
 func join(vendor, model string) string {
 	spec, _ := Lookup(vendor)
 	prefix, rest, ok := strings.Cut(model, "/")
-	if named, _ := Lookup(prefix); ok && named.Name != "" && named.Name == spec.Name && (!spec.Gateway || strings.Contains(rest, "/")) {
+	if named, _ := Lookup(prefix); ok && named.Name != "" && named.Name == spec.Name && (!spec.OwnPrefix || strings.Contains(rest, "/")) {
 		model = rest
 	}
 	return strings.TrimSuffix(vendor+"/"+model, "/")
@@ -76,6 +79,11 @@ func (env environment) get(name string) string {
 		return ""
 	}
 	return strings.TrimSpace(env(name))
+}
+
+// relays reports whether the vendor may serve models that are named after other vendors.
+func (env environment) relays(s Spec) bool {
+	return !s.KeyShared && (s.Gateway || strings.Contains(s.DefaultModel, "/") || env.get(s.BaseURLVar) != "")
 }
 
 // first returns the first of the variables that is set.

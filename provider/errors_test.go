@@ -35,6 +35,10 @@ var errorCases = []struct {
 	{429, geminiQuota("RequestsPerDayPerProject"), nanoagent.ErrQuota},
 	{429, "[" + geminiQuota("RequestsPerMinute") + "]", nanoagent.ErrRateLimit},
 	{429, says("Too many tokens for this model: reduce the length, or see /billing"), nanoagent.ErrRateLimit},
+	{429, says("Resource has been exhausted (e.g. check quota)."), nanoagent.ErrRateLimit},
+	{410, "{'status':410,'detail':'The model x has reached its end of life'}", nanoagent.ErrUnknownModel},
+	{413, says("prompt is too long"), nanoagent.ErrContextFull},
+	{400, says("Prompt 超长"), nanoagent.ErrContextFull},
 	{408, "", nanoagent.ErrUnavailable},
 	{500, says("oops"), nanoagent.ErrUnavailable},
 	{502, "<html>model not found</html>", nanoagent.ErrUnavailable},
@@ -81,6 +85,11 @@ func TestHints(t *testing.T) {
 	expect(t, e.Hint, "ZHIPUAI_API_KEY", "open.bigmodel.cn", "!ZAI_")
 	expect(t, failure(t, &stub{status: 401}, "vllm/m", provider.Options{Getenv: env()}).Hint, "no key is set", "VLLM_API_KEY")
 	expect(t, failure(t, &stub{status: 404, reply: js(says("model not found"))}, "groq/x", provider.Options{}).Error(), "groq/x", "MODEL")
+}
+
+func TestAPageIsNotBlamedOnTheKey(t *testing.T) {
+	e := failure(t, &stub{status: 403, reply: "<h1>Blocked</h1>" + strings.Repeat("<script>", 8000)}, "vllm/m", provider.Options{})
+	expect(t, e.Error(), "HTML page: Blocked;", "proxy", "!holds a key")
 }
 
 func TestRetryAfter(t *testing.T) {

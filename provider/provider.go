@@ -20,11 +20,26 @@ import (
 	"github.com/nanoagent/nanoagent/provider/openai"
 )
 
-// Options hold APIKey, BaseURL, Protocol, HTTPClient and more: see [catalog.Options].
-// The zero value takes everything from the vendor's row and its environment variables.
+// Options configure a provider. The zero value takes everything from the vendor's
+// row and its environment variables. [catalog.Options] describes each field in full.
+//
+//	APIKey        string
+//	BaseURL       string
+//	Protocol      Protocol                              // default: the vendor's
+//	HTTPClient    *http.Client                          // default: a shared pool
+//	Spec          *Spec                                 // a vendor of your own
+//	Token         func(context.Context) (string, error) // for keys that expire
+//	Headers       http.Header                           // added to each request
+//	Query         url.Values                            // added to each request
+//	Body          map[string]json.RawMessage            // merged into each request
+//	Getenv        func(string) string                   // default: os.Getenv
+//	IdleTimeout   time.Duration                         // of a stream; default: 5 minutes
+//	ReplyTimeout  time.Duration                         // of other replies; default: 20 minutes
+//	MaxReplyBytes int                                   // default: 32 MiB
 type Options = catalog.Options
 
-// A Spec is a vendor's row in the table: see [catalog.Spec].
+// A Spec is a vendor's row in the table. One of your own needs a Name, and usually
+// a BaseURL and KeyVars. [catalog.Spec] has the rest, such as Protocol, DefaultModel and Quirks.
 type Spec = catalog.Spec
 
 // A Protocol is "chat", "responses", "anthropic" or "gemini".

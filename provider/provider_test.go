@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -20,6 +22,9 @@ func TestAddresses(t *testing.T) {
 		{"DeepSeek/m anthropic", "", "https://api.deepseek.com/anthropic/v1/messages"},
 		{"minimax/m anthropic", "", "https://api.minimax.io/anthropic/v1/messages"},
 		{"openai/gpt-4.1", "https://api.openai.com", "https://api.openai.com/v1/chat/completions"},
+		{"groq", "https://api.groq.com/openai/", "https://api.groq.com/openai/v1/chat/completions"},
+		{"taotoken/m", "https://taotoken.net/api?utm_source=a", "https://taotoken.net/api/v1/chat/completions"},
+		{"taotoken/m anthropic", "", "https://taotoken.net/api/v1/messages"},
 		{"openai/gpt-5", "", "https://api.openai.com/v1/responses"},
 		{"openai/gpt-5 chat", "", "https://api.openai.com/v1/chat/completions"},
 		{"openai/gpt-5", "https://x.test/v1", "https://x.test/v1/chat/completions"},
@@ -79,6 +84,17 @@ func TestEveryRowUsesOnlyItsOwnKey(t *testing.T) {
 		if expect(t, header, want); strings.Count(header, "from-") > 1 || !strings.HasPrefix(s.req.URL.String(), spec.BaseURL) {
 			t.Errorf("%s sent %s to %s", spec.Name, header, s.req.URL)
 		}
+	}
+}
+
+// go doc shows no fields for an alias, so its comment lists them.
+func TestOptionsCommentListsEveryField(t *testing.T) {
+	source, err := os.ReadFile("provider.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for field := range reflect.TypeFor[provider.Options]().Fields() {
+		expect(t, string(source), "//\t"+field.Name+" ")
 	}
 }
 
@@ -167,6 +183,11 @@ func TestModelFromEnv(t *testing.T) {
 		"PROVIDER=deepseek MODEL=deepseek/m":                   "deepseek/m ",
 		"PROVIDER=deepseek/m":                                  "deepseek/m ",
 		"PROVIDER=nvidia MODEL=nvidia/m":                       "nvidia/nvidia/m",
+		"NVIDIA_NIM_API_KEY=k MODEL=nvidia/m":                  "nvidia/nvidia/m",
+		"PROVIDER=aihubmix MODEL=aihubmix/m":                   "aihubmix/m ",
+		"GROQ_API_KEY=k MODEL=openai/gpt-oss-120b":             "groq/openai/gpt-oss-120b",
+		"GROQ_API_KEY=k MODEL=groq/m":                          "groq/m ",
+		"XAI_API_KEY=k MODEL=openai/m":                         "openai/m ",
 		"PROVIDER=novita MODEL=novita/a/m":                     "novita/a/m",
 		"OPENROUTER_API_KEY=k MODEL=xai/m":                     "openrouter/xai/m",
 		"OPENROUTER_API_KEY=k MODEL=ollama/m":                  "ollama/m",

@@ -37,7 +37,7 @@ func (m *Model) Signature(msg *nanoagent.Message, part *nanoagent.Part) string {
 
 // Thinks reports whether the model will think under these settings.
 func (m *Model) Thinks(s nanoagent.Settings) bool {
-	return s.ReasoningEffort != "none" && (s.ReasoningEffort != "" || m.Has(catalog.ThinksByDefault))
+	return s.ReasoningEffort != "none" && (s.ReasoningEffort != "" || m.Has(catalog.ThinksByDefault|catalog.AlwaysThinks))
 }
 
 // Temperature returns the temperature as JSON, or "" if none is to be sent.

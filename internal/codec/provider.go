@@ -67,6 +67,10 @@ func (p *Provider) Format(f fmt.State, _ rune) {
 
 // Chat makes one attempt.
 func (p *Provider) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+	if req.Settings.ReasoningEffort == "none" && p.client.Quirks.Has(catalog.AlwaysThinks) {
+		req = new(*req)
+		req.Settings.ReasoningEffort = "low" // not all know "minimal"
+	}
 	body, err := p.prefix(req)
 	if err != nil {
 		return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadRequest, Model: p.client.Info, Err: err}

@@ -23,6 +23,7 @@ type Reply struct {
 
 	scanner                   *Scanner
 	unquoted                  []byte
+	halves                    map[*strings.Builder]Value // see joinHalves
 	shownText, shownReasoning strings.Builder
 	kept, limit               int
 	mark                      string
@@ -86,10 +87,31 @@ func (r *Reply) Add(b *strings.Builder, v Value) string {
 		return ""
 	}
 	r.unquoted = v.appendText(r.unquoted[:0])
+	if len(r.halves) > 0 || bytes.HasSuffix(r.unquoted, []byte("\uFFFD")) {
+		r.joinHalves(b, v)
+	}
 	r.kept += len(r.unquoted)
 	b.Grow(len(r.unquoted)) // doubles, which append does not
 	b.Write(r.unquoted)
 	return b.String()[b.Len()-len(r.unquoted):]
+}
+
+// joinHalves mends a character such as an emoji, which a server that counts in UTF-16
+// may split between deltas. It unquotes v again, after the half held for b and without a new one.
+func (r *Reply) joinHalves(b *strings.Builder, v Value) {
+	if half, ok := r.halves[b]; ok {
+		delete(r.halves, b)
+		v = slices.Concat(Value(`"`), half, v[1:])
+		r.unquoted = v.appendText(r.unquoted[:0])
+	}
+	text, replaced := bytes.CutSuffix(r.unquoted, []byte("\uFFFD"))
+	last := v[max(len(v)-len(`\ud83d"`), 0) : len(v)-1]
+	if replaced && len(last) == len(`\ud83d`) && bytes.EqualFold(last[:3], []byte(`\ud`)) && strings.IndexByte("89abAB", last[3]) >= 0 {
+		if r.halves == nil {
+			r.halves = map[*strings.Builder]Value{}
+		}
+		r.halves[b], r.unquoted = bytes.Clone(last), text
+	}
 }
 
 // AddArgs is Add for a call's arguments, which may come as JSON rather than in a string.
@@ -180,10 +202,10 @@ func readReason(reason string) (finish nanoagent.Finish, kind error) {
 		return nanoagent.FinishStop, nil
 	case "tool_calls", "tool_call", "tool_use", "function_call":
 		return nanoagent.FinishToolCalls, nil
-	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete":
+	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete", "continuation":
 		return nanoagent.FinishLength, nil
 	case "content_filter", "content_filtered", "refusal", "sensitive", "safety", "recitation", "language", "blocklist", "prohibited_content",
-		"spii", "model_armor", "image_safety", "image_prohibited_content", "image_recitation", "guardrail_intervened":
+		"spii", "model_armor", "image_safety", "image_prohibited_content", "image_recitation", "guardrail_intervened", "escalation", "pup_limited_disabled":
 		return nanoagent.FinishContentFilter, nil
 	case "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", "malformed_response", "function_call_filter: malformed_function_call":
 		return "", nanoagent.ErrBadCall

@@ -13,7 +13,8 @@ import (
 // Besides utm_*, these parameters come along when an address is copied from a page.
 // The last is Gemini's switch for streaming.
 var pastedParameters = strings.Fields(`ref ref_src referrer source src from via aff spm trk
-	gclid gbraid wbraid fbclid msclkid yclid mc_cid mc_eid _ga _gl alt`)
+	gclid gbraid wbraid dclid gad_source srsltid fbclid igshid msclkid ttclid twclid yclid
+	mc_cid mc_eid mkt_tok _hsenc _hsmi _ga _gl alt`)
 
 // parseBase reads an address as people paste it. Its errors never quote the
 // address, which may hold a password or be a key in the wrong place.
@@ -65,7 +66,7 @@ func trimEndpoint(u *url.URL) catalog.Protocol {
 
 // completePath adds what people leave off a base URL.
 func completePath(u *url.URL, spec *catalog.Spec, protocol catalog.Protocol) {
-	if home, err := parseBase(spec.BaseURL); err == nil && u.Path == "" && (spec.Local || home.Host == u.Host) {
+	if home, err := parseBase(spec.BaseURL); err == nil && strings.HasPrefix(home.Path, u.Path+"/") && (spec.Local || home.Host == u.Host) {
 		u.Path = home.Path
 	}
 	switch protocol {

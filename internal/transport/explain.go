@@ -21,6 +21,7 @@ import (
 
 const (
 	maxMessage = 1000
+	webPage    = "an HTML page: "
 	checkURL   = "check the base URL and the protocol, and whether a proxy or a login page is in the way"
 )
 
@@ -46,8 +47,8 @@ func describe(body []byte) string {
 	if !strings.HasPrefix(s, "<") {
 		return s
 	}
-	markup := regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
-	return "an HTML page: " + markup.ReplaceAllString(s, " ")
+	markup := regexp.MustCompile(`(?is)<script.*?(?:</script>|$)|<style.*?(?:</style>|$)|<[^>]*>`)
+	return webPage + markup.ReplaceAllString(s, " ")
 }
 
 // explain completes an error and takes the secrets out of it.
@@ -84,8 +85,11 @@ func (x *exchange) classify(body []byte) *nanoagent.ProviderError {
 		f.message = describe(body)
 	}
 	e := &nanoagent.ProviderError{Code: f.code, Message: f.message, RetryAfter: cmp.Or(retryAfter(x.replyHeader()), f.retryAfter)}
-	if strings.HasPrefix(f.message, "an HTML page") { // its words are no vendor's
+	if strings.HasPrefix(f.message, webPage) { // its words are no vendor's
 		f.message = ""
+		if x.status() != http.StatusUnauthorized && x.status() != http.StatusProxyAuthRequired {
+			e.Hint = cmp.Or(x.proxyHint(), checkURL)
+		}
 	}
 	e.Kind = cmp.Or(x.Spec.ErrorCodes[f.code], f.kind(x.status()))
 	if to, err := x.resp.Location(); err == nil && x.status()/100 == 3 {
@@ -107,6 +111,8 @@ func (x *exchange) hint(e *nanoagent.ProviderError) string {
 		return x.ModelHint()
 	case e.Is(nanoagent.ErrContextFull):
 		return "shorten the history or the tools' results, lower Settings.MaxTokens, or use a model with a larger window"
+	case e.Status == http.StatusBadGateway || e.Status == http.StatusGatewayTimeout:
+		return x.proxyHint()
 	case e.Is(nanoagent.ErrBadReply) && e.Status >= 400:
 		return "check the base URL, the protocol and the model's name"
 	default:

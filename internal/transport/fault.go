@@ -23,13 +23,17 @@ type fault struct {
 	labels     string // codes, types and reasons, for classifying
 	status     int    // an HTTP status named in the body
 	retryAfter time.Duration
+	values     int // read so far
 }
+
+// maxValues bounds the work on a body that is all errors.
+const maxValues = 200
 
 func parseFault(body []byte) fault {
 	var f fault
 	var v any
-	if json.Unmarshal(body, &v, jsonx.Lenient) == nil {
-		f.read(v, 0)
+	if len(body) > 0 && json.Unmarshal(body, &v, jsonx.Lenient) == nil {
+		f.read(v)
 	}
 	return f
 }
@@ -44,10 +48,11 @@ func IsError(raw jsontext.Value) bool {
 	return f.message != "" || f.labels != "" || raw[0] == 't'
 }
 
-func (f *fault) read(v any, depth int) {
-	if depth > 8 {
+func (f *fault) read(v any) {
+	if v == nil || f.values == maxValues {
 		return
 	}
+	f.values++
 	switch v := v.(type) {
 	case string:
 		if !strings.Contains(f.message, v) {
@@ -55,16 +60,16 @@ func (f *fault) read(v any, depth int) {
 		}
 	case []any:
 		for _, item := range v[:min(len(v), 8)] {
-			f.read(item, depth+1)
+			f.read(item)
 		}
 	case map[string]any:
-		f.readObject(v, depth)
+		f.readObject(v)
 	}
 }
 
-func (f *fault) readObject(o map[string]any, depth int) {
+func (f *fault) readObject(o map[string]any) {
 	if inner := o["error"]; inner != nil {
-		f.read(inner, depth+1)
+		f.read(inner)
 		f.marked = f.marked || f.message != "" || f.code != ""
 	}
 	for _, name := range []string{"code", "status_code", "type", "status", "reason", "quotaId"} {
@@ -85,10 +90,10 @@ func (f *fault) readObject(o map[string]any, depth int) {
 		f.retryAfter, _ = time.ParseDuration(delay)
 	}
 	for _, name := range []string{"message", "msg", "status_msg", "detail", "details", "raw", "errors", "base_resp", "violations", "innererror"} {
-		f.read(o[name], depth+1)
+		f.read(o[name])
 	}
 	if metadata, ok := o["metadata"].(map[string]any); ok { // a gateway quotes the vendor behind it here
-		f.read(metadata["raw"], depth+1)
+		f.read(metadata["raw"])
 	}
 }
 
@@ -103,7 +108,7 @@ type sign struct {
 var strongSigns = []sign{
 	{nanoagent.ErrBadCall, "tool_use_failed|output_parse_failed|error parsing tool call"},
 	{nanoagent.ErrQuota, "resource_exhausted&perday|resource_exhausted&limit: 0,|credits are depleted"},
-	{nanoagent.ErrRateLimit, "resource_exhausted"}, // Gemini calls a limit per minute a quota too
+	{nanoagent.ErrRateLimit, "resource_exhausted|resource has been exhausted"}, // Gemini calls a limit per minute a quota too
 	{nanoagent.ErrQuota, "insufficient_quota|exceeded your current quota|exceeded_current_quota|insufficient balance|insufficient_balance|" +
 		"insufficient credits|credit balance|billing_hard_limit|billing_not_active|billing_error|arrearage|spending limit|" +
 		"specified api usage limits|quota&exhausted|余额不足"},
@@ -114,13 +119,14 @@ var strongSigns = []sign{
 var requestSigns = []sign{
 	{nanoagent.ErrContextFull, "context_length_exceeded|exceed_context_size|too_many_prompt_tokens|context length|context window|context size|context limit|" +
 		"prompt is too long|prompt too long|input is too long|messages is too long|maximum prompt length|input token count&exceeds|" +
-		"reduce the length|exceeded model token limit|range of input length|prompt exceeds max length|max_model_len|maximum model length|tokens&exceed max message"},
+		"reduce the length|exceeded model token limit|range of input length|prompt exceeds max length|max_model_len|maximum model length|tokens&exceed max message|" +
+		"context_window|exceed&max_seq_len|too many input tokens|prompt&超长"},
 	{nanoagent.ErrRefused, "content_filter|content_policy|content policy|content management policy|responsibleaipolicy|usage policy|" +
 		"data_inspection_failed|datainspectionfailed|content exists risk|sensitivecontent|moderation&flagged|considered high risk"},
 	{nanoagent.ErrBadRequest, "image&support|image&decode|image&invalid|image&failed to|image&could not|image&unable to|image: unknown format|" +
 		"multimodal|mmproj|pdf&support|pdf&pars|file&not support|unsupported content"},
 	{nanoagent.ErrUnknownModel, "model_not_found|deploymentnotfound|invalid_model|invalid model|unknown model|no such model|model_decommissioned|" +
-		"model&not found|model&not exist|not a valid model|not_found_error&model|no endpoints found for"},
+		"model&not found|model&not exist|not a valid model|not_found_error&model|no endpoints found for|model&end of life|model&no longer available"},
 }
 
 // Signs for an error inside a reply, which has no status.
@@ -145,9 +151,6 @@ func match(signs []sign, said string) error {
 func (f *fault) kind(status int) error {
 	if status < 300 {
 		status = f.status
-	}
-	if status == http.StatusRequestEntityTooLarge {
-		return nanoagent.ErrBadRequest
 	}
 	said := strings.ToLower(f.labels + " " + f.message)
 	if kind := match(strongSigns, said); kind != nil {

@@ -142,10 +142,15 @@ func (x *exchange) readStream(r *bufio.Reader, labelled bool) error {
 			return x.streamEnded(err, events.stray, seen || labelled)
 		case name == "error" || data[0] == '[' && parseFault(data).marked:
 			return Reported(data)
+		case events.err != nil && x.sink.Complete() && !isObject(data): // cut after the model had finished
+			continue
 		}
 		last, err := x.sink.Event(name, data)
 		if err != nil {
 			return err
+		}
+		if last && parseFault(events.stray).marked {
+			return Reported(events.stray)
 		}
 		if last {
 			x.watch.rest(io.Discard, drainWait)
@@ -163,11 +168,15 @@ func (x *exchange) streamEnded(err error, stray []byte, wasStream bool) error {
 		return nil
 	case !errors.Is(err, io.EOF):
 		return x.broken(nanoagent.ErrCutStream, err)
-	case !wasStream && len(stray) > 0:
+	case !wasStream && len(stray) > 0 && !isFieldStart(stray):
 		return Unexpected(stray)
 	default:
 		return &nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Message: "the stream ended before the model had finished " + string(stray)}
 	}
+}
+
+func isFieldStart(line []byte) bool {
+	return bytes.HasPrefix([]byte("data"), line) || bytes.HasPrefix([]byte("event"), line)
 }
 
 // TooLarge is the error for a reply beyond the limit.

@@ -68,11 +68,7 @@ func (d *decoder) Event(name string, data []byte) (last bool, err error) {
 	case "content_block_start":
 		d.start(index.Int(), &p)
 	case "content_block_delta":
-		if b := d.byIndex[index.Int()]; b != nil {
-			d.extend(b, &p)
-		} else {
-			d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Message: "a delta came for a block that never began"})
-		}
+		d.delta(index.Int(), &p)
 	case "message_delta":
 		d.Stop(p.stop.Text())
 	case "message_stop":
@@ -138,6 +134,20 @@ func (d *decoder) start(index int, p *piece) {
 	d.Keep(len(b.kind) + len(b.id) + len(b.name) + len(b.input))
 	d.blocks, d.byIndex[index], d.began = append(d.blocks, b), b, true
 	d.extend(b, p)
+}
+
+// delta extends a block. Text and thinking need no start of their own, which some gateways leave out.
+func (d *decoder) delta(index int, p *piece) {
+	switch b := d.byIndex[index]; {
+	case p.text.HasText() && (b == nil || b.kind != "text"):
+		d.start(index, &piece{kind: codec.Value(`"text"`), text: p.text})
+	case p.thinking.HasText() && (b == nil || b.kind != "thinking"):
+		d.start(index, &piece{kind: codec.Value(`"thinking"`), thinking: p.thinking, signature: p.signature})
+	case b != nil && (len(p.args) <= len(`""`) || b.kind != "text" && b.kind != "thinking"):
+		d.extend(b, p)
+	case len(p.args) > len(`""`):
+		d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Message: "arguments came for a call that never began"})
+	}
 }
 
 func (d *decoder) extend(b *block, p *piece) {

@@ -50,6 +50,8 @@ func TestFamilies(t *testing.T) {
 	}{
 		{catalog.AdaptiveThinking, "claude-opus-4-7 anthropic/claude-opus-4.8 claude-sonnet-5 claude-haiku-5-5 claude-mythos-preview gemini-3.8-flash",
 			"claude-opus-4-6 anthropic/claude-sonnet-4.5 claude-sonnet-4 claude-opus-4-20250514 claude-haiku-4-5@20251001 claude-3-7-sonnet-latest gemini-2.5-pro"},
+		{catalog.AlwaysThinks, "claude-sonnet-5-5 anthropic/claude-opus-5.5 claude-fable-5 claude-opus-6 gemini-2.5-pro gemini-3.8-flash",
+			"claude-sonnet-5 claude-sonnet-4-5-20250929 claude-opus-4-7 claude-haiku-5-5 claude-3-5-sonnet-latest gemini-2.5-flash"},
 		{catalog.NoTemperature, "gpt-5 GPT-6-sol o1 o4-mini moonshotai/Kimi-K2.5 kimi-k3", "gpt-4o gpt-oss-120b olmo-2 kimi-k2-0905-preview"},
 	} {
 		for _, model := range strings.Fields(c.with + " " + c.without) {

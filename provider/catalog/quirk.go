@@ -22,6 +22,7 @@ const (
 	NoEffort                               // reasoning_effort is refused
 	AdaptiveThinking                       // thinking takes a level, not a budget of tokens
 	ThinksByDefault                        // the model thinks unless the effort is "none"
+	AlwaysThinks                           // the model cannot stop thinking, so the effort "none" becomes "low"
 	NeverThinks                            // there is no encrypted reasoning to ask for
 	NoForceWhileThinking                   // a forced tool becomes "auto" while the model thinks
 	ReasoningOnCalls                       // each message with calls needs reasoning_content, even if blank
@@ -35,7 +36,7 @@ const (
 
 const quirkNames = `MaxCompletionTokens NoTemperature NoStreamOptions StringContent DocumentURL NoUserAfterTool
 	PlainCallIDs NineCharCallIDs SignedCalls ThinkingType EnableThinking NestedEffort NoEffort AdaptiveThinking
-	ThinksByDefault NeverThinks NoForceWhileThinking ReasoningOnCalls NoReasoningHistory PreferResponses
+	ThinksByDefault AlwaysThinks NeverThinks NoForceWhileThinking ReasoningOnCalls NoReasoningHistory PreferResponses
 	CacheControl ShortReplies SchemaAlone SchemaWithTools`
 
 // Has reports whether q holds any of the given departures.

@@ -40,6 +40,7 @@ type Spec struct {
 	Paths      map[Protocol]string // what the base URL must end with, by protocol
 	Local      bool                // the user runs the server
 	Gateway    bool                // its model names hold a slash of their own
+	OwnPrefix  bool                // some of them start with the vendor's name, as "openrouter/auto" does
 
 	DefaultModel       string
 	ModelVar           string // overrides DefaultModel

@@ -21,9 +21,11 @@ var families = []Family{
 	{Match: "claude-*", Set: AdaptiveThinking | NoTemperature | NoForceWhileThinking | PlainCallIDs},
 	{Match: "claude-3* claude-*-4 claude-*-4?[0-6] claude-*-4?[0-6][^0-9]* claude-*-4?20*", Clear: AdaptiveThinking | NoTemperature},
 	{Match: "claude-3-[hos]* claude-3?5*", Set: ShortReplies},
+	{Match: "claude-fable-* claude-mythos-* claude-opus-5?[5-9]* claude-sonnet-5?[5-9]* claude-opus-[6-9]* claude-sonnet-[6-9]*", Set: AlwaysThinks},
 
-	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls},
-	{Match: "gemini-[12].*", Clear: AdaptiveThinking | SignedCalls},
+	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls | AlwaysThinks},
+	{Match: "gemini-[12].*", Clear: AdaptiveThinking | SignedCalls | AlwaysThinks},
+	{Match: "gemini-2.5-pro*", Set: AlwaysThinks},
 
 	{Match: "deepseek-* kimi-*", Set: ReasoningOnCalls},
 	{Match: "kimi-k2.[5-9]* kimi-k[3-9]*", Set: NoTemperature | ThinksByDefault},
@@ -117,7 +119,7 @@ var table = []Spec{
 		},
 	},
 	{
-		Name: "openrouter", DisplayName: "OpenRouter", KeyVars: []string{"OPENROUTER_API_KEY"}, Gateway: true,
+		Name: "openrouter", DisplayName: "OpenRouter", KeyVars: []string{"OPENROUTER_API_KEY"}, Gateway: true, OwnPrefix: true,
 		BaseURL: "https://openrouter.ai/api/v1", DefaultModel: "openrouter/auto",
 		Quirks:   NestedEffort,
 		Families: []Family{{Match: "claude-*", Set: CacheControl}, {Match: "gpt-4o* gpt-4.1* gemini-* " + openAIReasoning, Set: SchemaAlone}},
@@ -141,8 +143,8 @@ var table = []Spec{
 	},
 	{
 		Name: "modelscope", DisplayName: "ModelScope", KeyVars: []string{"MODELSCOPE_API_KEY"}, Gateway: true,
-		BaseURL: "https://api-inference.modelscope.cn/v1", DefaultModel: "Qwen/Qwen3-235B-A22B-Instruct-2507",
-		Quirks: EnableThinking | NoEffort,
+		BaseURL: "https://api-inference.modelscope.cn/v1",
+		Quirks:  EnableThinking | NoEffort,
 	},
 	{
 		Name: "stepfun", DisplayName: "StepFun", KeyVars: []string{"STEPFUN_API_KEY"},
@@ -153,8 +155,8 @@ var table = []Spec{
 		BaseURL: "https://qianfan.baidubce.com/v2", DefaultModel: "ernie-4.5-turbo-128k",
 	},
 	{
-		Name: "nvidia", DisplayName: "NVIDIA NIM", KeyVars: []string{"NVIDIA_NIM_API_KEY"}, Gateway: true,
-		BaseURL: "https://integrate.api.nvidia.com/v1", DefaultModel: "openai/gpt-oss-120b",
+		Name: "nvidia", DisplayName: "NVIDIA NIM", KeyVars: []string{"NVIDIA_NIM_API_KEY"}, Gateway: true, OwnPrefix: true,
+		BaseURL: "https://integrate.api.nvidia.com/v1",
 	},
 	{
 		Name: "novita", DisplayName: "Novita AI", KeyVars: []string{"NOVITA_API_KEY"}, Gateway: true,
@@ -162,7 +164,7 @@ var table = []Spec{
 	},
 	{
 		Name: "taotoken", DisplayName: "TaoToken", KeyVars: []string{"TAOTOKEN_API_KEY"}, Gateway: true,
-		BaseURL: "https://taotoken.net/api",
+		BaseURL: "https://taotoken.net/api/v1",
 	},
 	{
 		Name: "ollama", DisplayName: "Ollama", KeyOptional: true, Local: true,

@@ -131,12 +131,10 @@ func (g *generate) config(req *nanoagent.Request) (members []string) {
 }
 
 func (g *generate) thinking(effort string) string {
-	switch levels := g.Has(catalog.AdaptiveThinking); {
-	case effort == "none" && levels: // these models cannot stop thinking, and not all know MINIMAL
-		return `"thinkingLevel":"LOW"`
+	switch {
 	case effort == "none":
 		return `"thinkingBudget":0`
-	case levels:
+	case g.Has(catalog.AdaptiveThinking):
 		return `"includeThoughts":true,"thinkingLevel":` + codec.Quote(strings.ToUpper(effort))
 	default:
 		return `"includeThoughts":true,"thinkingBudget":` + strconv.Itoa(codec.ThinkingBudget(effort))

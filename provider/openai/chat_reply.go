@@ -117,6 +117,8 @@ func (d *chatDecoder) choice(s *codec.Scanner) bool {
 			finish = s.Raw()
 		case "native_finish_reason":
 			native = s.Raw()
+		case "usage": // Moonshot's place for it
+			readUsage(s, d.Reply)
 		case "error":
 			d.ReadError(s)
 		}

@@ -65,7 +65,12 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 		kind = codec.Value(codec.Quote(name))
 	}
 	switch event := bytes.Trim(kind, `"`); string(event) {
-	case "response.output_text.delta", "response.refusal.delta":
+	case "response.refusal.delta":
+		if delta.HasText() {
+			d.Finish = nanoagent.FinishContentFilter
+		}
+		fallthrough
+	case "response.output_text.delta":
 		d.Show(d.Add(&d.text, delta), "")
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.showReasoning(delta, [2]int{index.Int(), paragraph.Int()})

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
 	"github.com/nanoagent/nanoagent"
 )
@@ -81,6 +82,8 @@ func (d *anthropicDecoder) settings(body *node) {
 		budget := thinking.only("type budget_tokens display").get("budget_tokens").required()
 		budget.need(budget.atLeast(minThinkingSpend) < s.MaxTokens, "must be less than max_tokens")
 		d.thinking = true
+	case "disabled":
+		mode.need(!d.alwaysThinks(), "this model cannot stop thinking")
 	case "adaptive":
 		thinking.only("type display")
 		d.thinking = true
@@ -88,7 +91,7 @@ func (d *anthropicDecoder) settings(body *node) {
 	tuned := s.Temperature != nil && *s.Temperature != 1
 	temperature.need(!tuned || !d.thinking, "may only be 1 while thinking is on")
 	temperature.need(!tuned || !d.adaptiveOnly(), "not supported with this model")
-	body.get("tool_choice").need(!d.thinking || !d.forcesTool(), "a tool cannot be forced while thinking is on")
+	body.get("tool_choice").need(!d.thinking && !d.alwaysThinks() || !d.forcesTool(), "a tool cannot be forced while thinking is on")
 
 	output := body.get("output_config").only("effort format")
 	s.ReasoningEffort = output.get("effort").oneOf("low medium high xhigh max")
@@ -104,11 +107,15 @@ func (d *anthropicDecoder) settings(body *node) {
 	}
 }
 
-// adaptiveOnly reports whether the model is Opus 4.7 or later.
-func (r *Request) adaptiveOnly() bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(r.Model.Model, "claude-opus-%d-%d", &major, &minor) // what is missing stays 0
-	return major > 4 || major == 4 && minor >= 7 && minor < 100           // a larger one is a date
+func (r *Request) adaptiveOnly() bool { return r.claudeSince(4, 7) }
+func (r *Request) alwaysThinks() bool { return r.claudeSince(5, 5) }
+
+// claudeSince reports whether the model is an Opus or a Sonnet of this version or later.
+func (r *Request) claudeSince(major, minor int) bool {
+	var x, y int
+	name := strings.Replace(r.Model.Model, "sonnet", "opus", 1)
+	_, _ = fmt.Sscanf(name, "claude-opus-%d-%d", &x, &y)    // what is missing stays 0
+	return x > major || x == major && y >= minor && y < 100 // a larger one is a date
 }
 
 func (d *anthropicDecoder) message(m *node) {

@@ -111,6 +111,7 @@ func TestRejections(t *testing.T) {
 		{anthropic.plus(`"tool_choice":{"type":"any"}`), "cannot be forced"},
 		{anthropic.plus(`"system":[` + strings.Repeat(marked, 5) + `{"type":"text","text":"x"}]`), "at most 4"},
 		{anthropic.on("claude-opus-4-7"), "adaptive"},
+		{anthropic.on("claude-sonnet-5-5").with(`"enabled","budget_tokens":1024`, `"disabled"`), "cannot stop thinking"},
 		{anthropic.with(`"hi"`, `"\n"`), "blank"},
 		{anthropic.with(`"c1"`, `"functions.f:0"`), "letters, digits"},
 		{anthropic.with(`"thinking":"hm"`, `"thinking":"hm "`), "invalid signature"},
