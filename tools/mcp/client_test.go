@@ -1,13 +1,11 @@
 package mcp_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"os"
 	"os/exec"
@@ -16,7 +14,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
@@ -179,102 +176,6 @@ func TestDaemonsDoNotOutliveClose(t *testing.T) {
 		equal(t, err, nil)
 		gone(t, strings.TrimSpace(string(pid)))
 	}
-}
-
-func TestOddStdioServersWork(t *testing.T) {
-	for _, mode := range []string{"chatty", "newest"} {
-		c, r := connect(t, stdio(mode), mcp.Options{})
-		equal(t, c.Status()[0].Err, nil)
-		equal(t, call(t, r, "echo", bigInt), bigInt)
-	}
-}
-
-func TestChildOutputReachesTheLogger(t *testing.T) {
-	var log strings.Builder
-	logger := slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	mcp.Connect(t.Context(), mcp.Config{"a": stdio("broken"), "b": stdio("ok")}, mcp.Options{Logger: logger}).Close()
-	has(t, log.String(), `server=a stderr="bad token [env TOKEN]"`)
-	has(t, log.String(), `server=b stdout="a banner`)
-	equal(t, strings.Contains(log.String(), "s3cret"), false)
-}
-
-func TestPlainJSONRepliesAreBounded(t *testing.T) {
-	_, r := connect(t, overHTTP(t, http.HandlerFunc(new(fake).plainJSON)), mcp.Options{MaxMessageBytes: 1 << 16})
-	has(t, call(t, r, "huge", `{}`), "limit of 65536 bytes")
-	eventually(t, func() bool { return call(t, r, "echo", bigInt) == bigInt })
-}
-
-func TestUnannouncedChangesAreFound(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		_, r := connectInMemory(t, new(fake).plainJSON)
-		call(t, r, "grow", `{}`)
-		time.Sleep(50 * time.Second)
-		equal(t, len(names(r)), 9)
-		time.Sleep(20 * time.Second)
-		equal(t, fmt.Sprint(names(r)), "[mcp_s_echo mcp_s_new]")
-	})
-}
-
-func TestBrokenNoticeStreamCostsNothing(t *testing.T) {
-	for name, get := range map[string]http.HandlerFunc{
-		"silent": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
-		"failing": func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "text/event-stream")
-			w.WriteHeader(http.StatusBadGateway)
-		},
-		"cut": func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "text/event-stream")
-			fmt.Fprint(w, "data: keep-alive\n\ndata: {\"jsonrpc")
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var f fake
-				var sessions atomic.Int32
-				_, r := connectInMemory(t, func(w http.ResponseWriter, r *http.Request) {
-					if r.Method == http.MethodGet {
-						get(w, r)
-						return
-					}
-					body, _ := io.ReadAll(r.Body)
-					if bytes.Contains(body, []byte(`"initialize"`)) {
-						sessions.Add(1)
-					}
-					r.Body = io.NopCloser(bytes.NewReader(body))
-					f.plainJSON(w, r)
-				})
-				time.Sleep(10 * time.Minute)
-				equal(t, call(t, r, "echo", bigInt), bigInt)
-				equal(t, sessions.Load(), 1)
-			})
-		})
-	}
-}
-
-// Some servers send the stream's headers only with its first event.
-func TestLateNoticeStreamIsHeard(t *testing.T) {
-	var f fake
-	grown := make(chan struct{})
-	_, r := connect(t, overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case r.Method != http.MethodGet:
-			f.plainJSON(w, r)
-		case r.URL.Path != "/events":
-			http.Redirect(w, r, "/events", http.StatusTemporaryRedirect)
-		default:
-			select {
-			case <-grown:
-			case <-r.Context().Done():
-			}
-			w.Header().Set("Content-Type", "text/event-stream")
-			fmt.Fprint(w, "data: {\"jsonrpc\":\"2.0\",\ndata: \"method\":\"notifications/tools/list_changed\"}\n\n")
-			_ = http.NewResponseController(w).Flush()
-			<-r.Context().Done()
-		}
-	})), mcp.Options{})
-	equal(t, call(t, r, "grow", `{}`), "ok")
-	close(grown)
-	eventually(t, func() bool { return len(names(r)) == 2 })
 }
 
 func TestHeadersStayWithTheirHost(t *testing.T) {

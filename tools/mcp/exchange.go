@@ -16,12 +16,9 @@ type exchange struct {
 	// sent is whether the server may have acted on the request.
 	sent atomic.Bool
 
-	// With keep set, the result is kept as it came. The SDK's reading of a list of
-	// tools rounds numbers, shuffles properties and fails whole for one bad entry.
-	keep   bool
-	mu     sync.Mutex
-	raw    json.RawMessage
-	bodies []*recorder // over streamable HTTP, which hold raw somewhere
+	// raw is the result as it came. The SDK's reading of one rounds numbers,
+	// shuffles properties, and fails whole for one odd tool or piece of content.
+	raw atomic.Pointer[json.RawMessage]
 }
 
 type exchangeKey struct{}
@@ -37,16 +34,19 @@ func exchangeOf(ctx context.Context) *exchange {
 	return new(exchange)
 }
 
+// keep holds msg's result, if it has one.
+func (e *exchange) keep(msg jsonrpc.Message) {
+	if resp, ok := msg.(*jsonrpc.Response); ok && resp.Error == nil {
+		e.raw.CompareAndSwap(nil, &resp.Result)
+	}
+}
+
 // result returns what was kept, or nil.
 func (e *exchange) result() json.RawMessage {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for _, body := range e.bodies {
-		if raw := body.result(); raw != nil {
-			return raw
-		}
+	if raw := e.raw.Load(); raw != nil {
+		return *raw
 	}
-	return e.raw
+	return nil
 }
 
 // A keepingConn keeps results for a transport that has one stream for them all.
@@ -58,9 +58,8 @@ type keepingConn struct {
 
 func (c *keepingConn) Write(ctx context.Context, msg jsonrpc.Message) error {
 	if req, ok := msg.(*jsonrpc.Request); ok && req.IsCall() {
-		if e := exchangeOf(ctx); e.keep {
-			c.waiting.Store(req.ID, e)
-		}
+		c.waiting.Store(req.ID, exchangeOf(ctx))
+		context.AfterFunc(ctx, func() { c.waiting.Delete(req.ID) }) // it may never be answered
 	}
 	return c.Connection.Write(ctx, msg)
 }
@@ -70,9 +69,7 @@ func (c *keepingConn) Read(ctx context.Context) (jsonrpc.Message, error) {
 	if resp, ok := msg.(*jsonrpc.Response); ok {
 		found, _ := c.waiting.LoadAndDelete(resp.ID)
 		if e, ok := found.(*exchange); ok {
-			e.mu.Lock()
-			e.raw = resp.Result
-			e.mu.Unlock()
+			e.keep(resp)
 		}
 	}
 	return msg, err

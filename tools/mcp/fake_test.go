@@ -2,6 +2,7 @@ package mcp_test
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -16,6 +17,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -185,7 +187,22 @@ type inMemory http.HandlerFunc
 func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := httptest.NewRecorder()
 	h(w, r)
-	return w.Result(), r.Context().Err()
+	resp := w.Result()
+	resp.Body = io.NopCloser(iotest.OneByteReader(resp.Body))
+	return resp, r.Context().Err()
+}
+
+// peek reads a request, and leaves it to be read again.
+func peek(r *http.Request) (req struct {
+	ID     int
+	Method string
+}) {
+	if r.Body != nil {
+		body, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		_ = json.Unmarshal(body, &req)
+	}
+	return req
 }
 
 func connectInMemory(t *testing.T, h inMemory) (*mcp.Client, *nanoagent.Registry) {

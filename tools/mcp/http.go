@@ -3,18 +3,16 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/tmaxmax/go-sse"
 )
@@ -34,7 +32,7 @@ func (s *server) dialHTTP(l *link, kind transportKind) (sdk.Connection, error) {
 		client.Transport = own
 	}
 	limit := s.client.opts.MaxMessageBytes
-	transport := &roundTripper{client.Transport, l.ctx, origin, s.config.Headers, int64(limit)}
+	transport := &roundTripper{client.Transport, l.ctx, origin, s.config.Headers, limit}
 	if kind == overSSE {
 		client.Transport = transport
 		conn, err := (&sdk.SSEClientTransport{Endpoint: s.config.URL, HTTPClient: &client, MaxEventSize: limit}).Connect(l.ctx)
@@ -50,7 +48,7 @@ type roundTripper struct {
 	link    context.Context
 	origin  *url.URL
 	headers map[string]string
-	limit   int64
+	limit   int
 }
 
 func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -80,7 +78,7 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		release()
 		return nil, err
 	}
-	resp.Body = t.body(resp, e, release)
+	resp.Body = &body{ReadCloser: resp.Body, events: isEventStream(resp), limit: t.limit, exchange: e, release: release}
 	return resp, nil
 }
 
@@ -102,77 +100,69 @@ func turnedAway(req *http.Request, resp *http.Response, err error) bool {
 	return gone && req.Header.Get("Mcp-Session-Id") != ""
 }
 
-func (t *roundTripper) body(resp *http.Response, e *exchange, release func()) io.ReadCloser {
-	events := isEventStream(resp)
-	b := &body{Reader: resp.Body, closer: resp.Body, release: release}
-	if !events || e.keep { // the SDK bounds each event, and nothing else
-		b.Reader = http.MaxBytesReader(nil, resp.Body, t.limit)
-	}
-	if e.keep {
-		r := &recorder{events: events}
-		b.Reader = io.TeeReader(b.Reader, r)
-		e.mu.Lock()
-		e.bodies = append(e.bodies, r)
-		e.mu.Unlock()
-	}
-	return b
-}
-
+// A body bounds each message that the SDK reads from it, and shows it to an exchange.
 type body struct {
-	io.Reader
-	closer  io.Closer
-	release func()
+	io.ReadCloser
+	events   bool
+	limit    int
+	exchange *exchange
+	release  func()
+	unseen   []byte // a message that is not yet whole
 }
 
 func (b *body) Read(p []byte) (int, error) {
-	n, err := b.Reader.Read(p)
-	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		err = tooLarge(int(e.Limit))
+	n, err := b.ReadCloser.Read(p)
+	from := max(len(b.unseen)-len("\n\r"), 0)
+	b.unseen = append(b.unseen, p[:n]...)
+	whole, limit := 0, b.limit
+	if b.events {
+		limit *= 2 // the SDK bounds an event too, and says more
+		for _, gap := range []string{"\n\n", "\n\r\n"} {
+			if i := bytes.LastIndex(b.unseen[from:], []byte(gap)); i >= 0 {
+				whole = max(whole, from+i+len(gap))
+			}
+		}
+	}
+	if len(b.unseen)-whole > limit {
+		return 0, tooLarge(b.limit)
+	}
+	if errors.Is(err, io.EOF) {
+		whole = len(b.unseen)
+	}
+	if whole > 0 {
+		b.show(b.unseen[:whole])
+		b.unseen = b.unseen[whole:]
 	}
 	return n, err
 }
 
+func (b *body) show(data []byte) {
+	if !b.events {
+		b.exchange.keep(decode(data))
+		return
+	}
+	stream := io.MultiReader(bytes.NewReader(data), strings.NewReader("\n\n"))
+	for msg := range messages(stream, b.limit) {
+		b.exchange.keep(decode([]byte(msg)))
+	}
+}
+
 func (b *body) Close() error {
 	defer b.release()
-	return b.closer.Close()
+	return b.ReadCloser.Close()
+}
+
+// messages yields the data of the events in a stream, until one is broken or over limit.
+func messages(stream io.Reader, limit int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: limit}) {
+			if err != nil || (event.Type == "" || event.Type == "message") && !yield(event.Data) {
+				return
+			}
+		}
+	}
 }
 
 func tooLarge(limit int) error {
 	return fmt.Errorf("a message exceeded the limit of %d bytes (MaxMessageBytes)", limit)
-}
-
-// A recorder holds a copy of a response's body.
-type recorder struct {
-	events bool
-	mu     sync.Mutex
-	data   []byte
-}
-
-func (r *recorder) Write(p []byte) (int, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.data = append(r.data, p...)
-	return len(p), nil
-}
-
-func (r *recorder) result() json.RawMessage {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.events {
-		return resultOf(r.data)
-	}
-	stream := io.MultiReader(bytes.NewReader(r.data), strings.NewReader("\n\n"))
-	for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: len(r.data) + 1024}) {
-		if raw := resultOf([]byte(event.Data)); raw != nil || err != nil {
-			return raw
-		}
-	}
-	return nil
-}
-
-func resultOf(data []byte) json.RawMessage {
-	if resp, ok := decode(data).(*jsonrpc.Response); ok {
-		return resp.Result
-	}
-	return nil
 }

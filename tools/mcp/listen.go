@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/tmaxmax/go-sse"
 )
 
 const (
@@ -72,9 +70,9 @@ func (n *listener) listen(req *http.Request, w io.Writer, opened func()) {
 
 // relay copies whole messages, so that the end of a stream leaves no half of one.
 func (n *listener) relay(w io.Writer, stream io.Reader) {
-	for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: int(n.limit)}) {
-		if err == nil && decode([]byte(event.Data)) != nil {
-			_, _ = io.WriteString(w, "data: "+strings.ReplaceAll(event.Data, "\n", " ")+"\n\n")
+	for msg := range messages(stream, n.limit) {
+		if decode([]byte(msg)) != nil {
+			_, _ = io.WriteString(w, "data: "+strings.ReplaceAll(msg, "\n", " ")+"\n\n")
 		}
 	}
 }

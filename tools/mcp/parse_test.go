@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -66,6 +67,19 @@ func FuzzMessageIn(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		if _, ok := messageIn([]byte("log: " + line)).(*jsonrpc.Request); ok {
 			t.Error("a logged request was taken for the server's own")
+		}
+	})
+}
+
+func FuzzResult(f *testing.F) {
+	f.Add([]byte(`{"content":[null,{"type":"resource","resource":{"mimeType":"text/x","blob":"/w=="}}],"structuredContent":{"result":[{}]}}`))
+	s := &server{redactor: newRedactor(Server{})}
+	f.Fuzz(func(t *testing.T, raw []byte) {
+		parts, _ := s.result(raw)
+		for _, p := range parts {
+			if !utf8.ValidString(p.Text) {
+				t.Errorf("got %q", p.Text)
+			}
 		}
 	})
 }
