@@ -68,7 +68,6 @@ func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
 	if err != nil {
 		return &Result{}, err
 	}
-	r.Context = make([]Message, 0, len(msgs)+16)
 	r.record(Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()})
 	return r.finish(ctx, r.loop(ctx))
 }
@@ -165,7 +164,7 @@ func (r *run) record(rec Record) {
 	rec.V, rec.Seq = RecordVersion, r.seq+1
 	r.apply(&rec)
 	if rec.Kind == RecordMessage {
-		r.added = append(r.added, rec.Messages...)
+		r.added = append(roomy(r.added), rec.Messages...)
 	}
 	if r.lease != nil {
 		rec.Time = time.Now().UTC()

@@ -151,11 +151,13 @@ func (c *modelCall) show(answer, reasoning string) {
 
 // withoutThinkTags turns a leading <think> block into reasoning.
 func withoutThinkTags(resp *Response) *Response {
-	out := *resp
-	out.Message.Role = RoleAssistant
-	whole := out.Message.Text()
+	whole := join(resp.Message.Parts, PartText, "")
 	answer, reasoning := text.SplitThink(whole)
-	if len(answer) == len(whole) {
+	if len(answer) == len(whole) && resp.Message.Role == RoleAssistant {
+		return resp
+	}
+	out := *resp // the provider may keep its own
+	if out.Message.Role = RoleAssistant; len(answer) == len(whole) {
 		return &out
 	}
 	isText := func(p Part) bool { return p.Kind == PartText }

@@ -197,7 +197,7 @@ func (s *state) begin(rec *Record) {
 }
 
 func (s *state) add(m *Message) {
-	s.Context = append(s.Context, *m)
+	s.Context = append(roomy(s.Context), *m)
 	switch m.Role {
 	case RoleAssistant:
 		s.Steps++
@@ -240,6 +240,15 @@ func (s *state) ranTurn(id string) bool {
 		}
 	}
 	return false
+}
+
+// roomy grows a history in few steps once it is clear that tools are in use.
+// Left to append, copying it is a third of all that a step allocates.
+func roomy(msgs []Message) []Message {
+	if len(msgs) < 2 || len(msgs) < cap(msgs) {
+		return msgs
+	}
+	return slices.Grow(msgs, max(len(msgs), 18))
 }
 
 func turnID(msgs []Message) string {

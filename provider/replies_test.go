@@ -129,7 +129,7 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"malformed call", js(parts("", ",'finishReason':'MALFORMED_FUNCTION_CALL'")), "", nanoagent.ErrBadCall},
 		{"to be continued", js(parts("{'text':'a'}", ",'finishReason':'CONTINUATION'")), "a length", nil},
 		{"recitation", js(parts("", ",'finishReason':'RECITATION'")), "content_filter", nil},
-		{"blocked prompt", js("{'promptFeedback':{'blockReason':'SAFETY'}}"), "SAFETY", nanoagent.ErrRefused},
+		{"blocked prompt", js("{'promptFeedback':{'blockReason':'SAFETY'}}"), "content_filter", nil},
 		{"another protocol", whole("'content':'a'"), "choices", nanoagent.ErrBadReply},
 	},
 }

@@ -67,8 +67,9 @@ func (d *decoder) chunk(s *codec.Scanner) {
 		case "usageMetadata":
 			d.usage(s)
 		case "promptFeedback":
-			if reason := s.Member("blockReason").Text(); reason != "" {
-				d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrRefused, Code: reason, Message: "the prompt was blocked: " + reason})
+			if s.Member("blockReason").HasText() {
+				d.chosen = true
+				d.Stop("content_filter")
 			}
 		case "error":
 			d.ReadError(s)
