@@ -13,7 +13,20 @@ import (
 	"github.com/nanoagent/nanoagent/store/internal/record"
 )
 
-const pageRecords = 200
+// A page ends with the record that reaches either limit.
+const (
+	pageRecords = 200
+	pageBytes   = 1 << 20
+)
+
+// pageSQL weighs records without reading them, which octet_length does not need to.
+const pageSQL = `
+	SELECT session, seq, data FROM (
+		SELECT *, sum(octet_length(data)) OVER (ORDER BY seq) - octet_length(data) AS before FROM (
+			SELECT session, seq, data FROM nanoagent_records
+			WHERE session = coalesce($2, (SELECT num FROM nanoagent_sessions WHERE key = $1)) AND seq > $3
+			ORDER BY seq LIMIT $4) page) weighed
+	WHERE before < $5 ORDER BY seq`
 
 type recordRow struct {
 	Session, Seq int64
@@ -65,17 +78,15 @@ func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) ite
 	return record.Seq(func(visit func(nanoagent.Record) bool) error {
 		var session *int64 // fixed by the first page, so that a session begun anew is not spliced on
 		for after := max(after, 0); ; {
-			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], `
-				SELECT session, seq, data FROM nanoagent_records
-				WHERE session = coalesce($2, (SELECT num FROM nanoagent_sessions WHERE key = $1)) AND seq > $3
-				ORDER BY seq LIMIT $4`, keyHash(key), session, after, pageRecords)
+			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, pageRecords, pageBytes)
+			size := 0
 			for _, row := range rows {
-				session, after = &row.Session, after+1
+				session, after, size = &row.Session, after+1, size+len(row.Data)
 				if rec, err := row.decode(after); err != nil || !visit(rec) {
 					return err
 				}
 			}
-			if len(rows) < pageRecords {
+			if len(rows) < pageRecords && size < pageBytes {
 				return err
 			}
 		}

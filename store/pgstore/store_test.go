@@ -44,6 +44,21 @@ func TestReplicasMigrateAtOnce(t *testing.T) {
 	}
 }
 
+func TestAPageOfRecordsIsBoundedInBytes(t *testing.T) {
+	t.Parallel()
+	ctx, s := t.Context(), open(t, pgtest.Pool(t))
+	big := strings.Repeat("x", pageBytes*2/3)
+	check(add(t, s, key, note(1, big), note(2, big), note(3, big+big), note(4, "a"), note(5, big)))
+	page := must(read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), (*int64)(nil), 0, pageRecords, pageBytes))
+	equal(t, 2, len(page))
+	var seqs []int64
+	for rec, err := range s.Records(ctx, key, 0) {
+		check(err)
+		seqs = append(seqs, rec.Seq)
+	}
+	equal(t, []int64{1, 2, 3, 4, 5}, seqs)
+}
+
 func TestDeleteAndEraseLeaveNoRows(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), open(t, pgtest.Pool(t))
