@@ -74,7 +74,7 @@ func sendAll(b *testing.B, c *cluster.Cluster) {
 	for range 8 {
 		wg.Go(func() {
 			for i := int(next.Add(1)); i <= b.N; i = int(next.Add(1)) {
-				key := nanoagent.Key{Owner: "ann", ID: fmt.Sprint(i % (b.N/5 + 1))}
+				key := nanoagent.Key{Owner: fmt.Sprint(i % (b.N/5 + 1)), ID: "chat"}
 				if _, err := c.Send(b.Context(), key, rt.Say("", "Where is my order?")); err != nil {
 					panic(err) // the wait for its answer would never end
 				}

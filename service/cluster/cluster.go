@@ -37,6 +37,11 @@ type Options struct {
 	Workers   int        // turns at once on this replica; 0 means 100
 	Schedules []Schedule // the same on every replica that is started
 
+	// MaxQueued is how many turns one owner may have unfinished, across the fleet.
+	// Past it, Send fails with [turns.ErrFull]. Those sent while the owner has as
+	// many as Workers wait until other owners' turns have a worker. 0 means 1,000.
+	MaxQueued int
+
 	// Takeover is how long a worker may be silent before its turns go to
 	// another, which then waits for the store's lease to run out too. A turn
 	// itself may take far longer. 0 means 15 seconds; the least is 1.
@@ -134,6 +139,7 @@ func (c *Cluster) open(ctx context.Context) error {
 
 func (o Options) withDefaults() Options {
 	o.Workers = cmp.Or(o.Workers, 100)
+	o.MaxQueued = cmp.Or(o.MaxQueued, 1000)
 	o.Takeover = cmp.Or(o.Takeover, 15*time.Second)
 	o.Attempts = cmp.Or(o.Attempts, 8)
 	o.TurnTimeout = cmp.Or(o.TurnTimeout, time.Hour)
@@ -154,8 +160,8 @@ func (o Options) check() error {
 		return errors.New("Options.Schema must be up to 40 of a-z, 0-9 and _, not led by a digit")
 	case o.Takeover < time.Second:
 		return errors.New("Options.Takeover must be at least a second")
-	case o.Workers < 0 || o.TurnTimeout < 0:
-		return errors.New("Options.Workers and Options.TurnTimeout cannot be negative")
+	case o.Workers < 0 || o.MaxQueued < 0 || o.TurnTimeout < 0:
+		return errors.New("Options.Workers, Options.MaxQueued and Options.TurnTimeout cannot be negative")
 	case o.Attempts < 0 || o.Attempts > maxAttempts:
 		return fmt.Errorf("Options.Attempts must be from 1 to %d", maxAttempts)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
 
 	"github.com/nanoagent/nanoagent"
@@ -158,6 +159,60 @@ func TestSendTxFromAnOldSnapshot(t *testing.T) {
 	}))
 	rt.Settle(t, c, key)
 	rt.Equal(t, len(rt.History(t, c, key)), 6)
+}
+
+func TestTurnsRunInTheOrderOfCommits(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, rt.Echo, rt.Echo)})
+	second := make(chan error, 1)
+	rt.Must(t, pgx.BeginFunc(t.Context(), pool, func(tx pgx.Tx) error {
+		_, err := c.SendTx(t.Context(), tx, key, rt.Say("a", "a"))
+		go func() {
+			_, err := c.Send(t.Context(), key, rt.Say("b", "b"))
+			second <- err
+		}()
+		rt.Eventually(t, "the second waits", func() bool {
+			return count(t, pool, "pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'") > 0
+		})
+		return err
+	}))
+	rt.Must(t, <-second)
+	rt.Settle(t, c, key)
+	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer", "b user b", "b assistant re: b", "b end answer"})
+}
+
+func TestOneOwnerCannotFillTheFleet(t *testing.T) {
+	t.Parallel()
+	script := providertest.New(t, rt.Echo, rt.Echo, rt.Echo, rt.Echo)
+	c := replica(t, pgtest.Pool(t), cluster.Options{Agent: &nanoagent.Agent{Provider: script}, Workers: 1, MaxQueued: 3})
+	ann := func(id string) nanoagent.Key { return nanoagent.Key{Owner: "ann", ID: id} }
+	for _, id := range []string{"1", "2", "3", "3"} { // a repeat is no new turn
+		rt.Send(t, c, ann(id), id)
+	}
+	_, err := c.Send(t.Context(), ann("4"), rt.Say("", "4"))
+	rt.Equal(t, errors.Is(err, turns.ErrFull), true)
+	rt.Must(t, c.Cancel(t.Context(), ann("4")))
+	rt.Send(t, c, nanoagent.Key{Owner: "bob"}, "bob")
+	rt.Must(t, c.Start(t.Context()))
+	rt.Settle(t, c, ann("3"))
+	var order []string
+	for _, req := range script.Requests() {
+		order = append(order, req.Messages[0].Parts[0].Text)
+	}
+	rt.Equal(t, order, []string{"1", "bob", "2", "3"})
+}
+
+func TestTraceReachesTheWorker(t *testing.T) {
+	t.Parallel()
+	c := worker(t, pgtest.Pool(t), cluster.Options{Agent: rt.Agent(t, func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		return providertest.Reply(trace.SpanContextFromContext(ctx).TraceID().String())(ctx, req)
+	})})
+	span := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{7}, SpanID: trace.SpanID{9}})
+	_, err := c.Send(trace.ContextWithSpanContext(t.Context(), span), key, rt.Say("a", "a"))
+	rt.Must(t, err)
+	rt.Settle(t, c, key)
+	rt.Equal(t, rt.History(t, c, key)[1], "a assistant "+span.TraceID().String())
 }
 
 func TestPausedTurnHoldsNoWorker(t *testing.T) {

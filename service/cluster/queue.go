@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
@@ -33,6 +34,8 @@ type turnArgs struct {
 	Owner   []byte `json:"owner"`
 	Session []byte `json:"session"`
 	Request []byte `json:"request"` // an engine.Request, as JSON
+
+	Trace propagation.MapCarrier `json:"trace,omitempty"` // the sender's W3C trace context
 }
 
 func (turnArgs) Kind() string { return "nanoagent_turn" }
@@ -44,6 +47,7 @@ func (a turnArgs) key() nanoagent.Key {
 // turnMeta is what can be read of a job without fetching its messages.
 type turnMeta struct {
 	Session string   `json:"session"` // its engine.Name
+	Owner   string   `json:"owner"`   // its engine.Digest
 	Turn    []byte   `json:"turn"`
 	Claims  []string `json:"claims"`
 	Failure string   `json:"failure,omitempty"` // the code, once given up
@@ -58,41 +62,57 @@ func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Req
 }
 
 func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) error {
-	name := engine.Name(key)
+	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
 		return fmt.Errorf("%w: a turn must be JSON of at most %d bytes", turns.ErrInvalid, maxJobBytes)
 	}
-	meta, err := json.Marshal(turnMeta{Session: name, Turn: []byte(req.TurnID), Claims: req.Claims()})
+	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims()})
 	if err != nil {
 		return err
 	}
-	backlog, err := c.lockQueue(ctx, tx, name, req.Stop)
+	var backlog engine.Backlog
+	var owned int
+	b := c.lockQueue(name, req.Stop, &backlog)
+	b.Queue(c.sql(ownerJobsSQL), owner, c.opts.MaxQueued).QueryRow(func(row pgx.Row) error { return row.Scan(&owned) })
+	err = tx.SendBatch(ctx, b).Close()
 	if err != nil {
 		return fmt.Errorf("cluster: reading the session's queue: %w", err)
 	}
 	if ok, err := req.Admit(backlog); !ok {
 		return err
 	}
-	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload}
-	if _, err := c.river.InsertTx(ctx, tx, args, &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0}); err != nil {
+	opts := &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0}
+	switch {
+	case len(req.Messages) == 0: // it adds no turn
+	case owned >= c.opts.MaxQueued:
+		return fmt.Errorf("%w: %d of this owner", turns.ErrFull, owned)
+	case owned >= c.opts.Workers: // one owner's burst must not keep the others waiting
+		opts.Priority = river.PriorityDefault + 1
+	}
+	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload, Trace: propagation.MapCarrier{}}
+	propagation.TraceContext{}.Inject(ctx, args.Trace)
+	if _, err := c.river.InsertTx(ctx, tx, args, opts); err != nil {
 		return fmt.Errorf("cluster: queueing the turn: %w", err)
 	}
 	return nil
 }
 
-// lockQueue clears the session's failures, or all its jobs, and describes the
-// rest. A worker whose job is gone cancels the turn.
-func (c *Cluster) lockQueue(ctx context.Context, tx pgx.Tx, name string, clearAll bool) (backlog engine.Backlog, err error) {
+// ownerJobsSQL takes no lock, so senders at the same moment can each pass the limit by one.
+const ownerJobsSQL = `SELECT count(*) FROM (
+	SELECT FROM {schema}.river_job WHERE metadata->>'owner' = $1::text AND finalized_at IS NULL LIMIT $2::bigint) jobs`
+
+// lockQueue's batch clears the session's failures, or all its jobs, and describes
+// the rest. A worker whose job is gone cancels the turn.
+func (c *Cluster) lockQueue(name string, clearAll bool, backlog *engine.Backlog) *pgx.Batch {
 	b := c.locked(name)
 	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND (finalized_at IS NOT NULL OR $2::boolean)`), name, clearAll)
 	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
-		backlog, err = readBacklog(rows)
+		*backlog, err = readBacklog(rows)
 		return err
 	})
 	c.announce(b, name, clearAll)
-	err = tx.SendBatch(ctx, b).Close()
-	return backlog, err
+	return b
 }
 
 func (c *Cluster) locked(name string) *pgx.Batch {

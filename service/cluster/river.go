@@ -118,7 +118,7 @@ func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermig
 	}
 	var hasSchema, hasIndex bool
 	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1::text),
-		EXISTS (SELECT FROM pg_indexes WHERE schemaname = $1::text AND indexname = 'river_job_session')`, c.opts.Schema).Scan(&hasSchema, &hasIndex)
+		EXISTS (SELECT FROM pg_indexes WHERE schemaname = $1::text AND indexname = 'river_job_owner')`, c.opts.Schema).Scan(&hasSchema, &hasIndex)
 	if err != nil {
 		return false, err
 	}
@@ -132,7 +132,8 @@ func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermig
 		return false, err
 	}
 	if !hasIndex {
-		_, err = tx.Exec(ctx, c.sql(`CREATE INDEX river_job_session ON {schema}.river_job ((metadata->>'session'), id)`))
+		_, err = tx.Exec(ctx, c.sql(`CREATE INDEX IF NOT EXISTS river_job_session ON {schema}.river_job ((metadata->>'session'), id);
+			CREATE INDEX river_job_owner ON {schema}.river_job ((metadata->>'owner')) WHERE finalized_at IS NULL`))
 	}
 	return true, err
 }

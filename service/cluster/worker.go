@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
+	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
@@ -41,7 +42,8 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		if err := json.Unmarshal(job.Args.Request, &req); err != nil {
 			return err
 		}
-		return c.engine.Run(ctx, key, &req, func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) })
+		ctx = propagation.TraceContext{}.Extract(ctx, job.Args.Trace)
+		return c.engine.Run(ctx, key, &req, engine.Hooks{Held: func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) }})
 	})
 	var failure string
 	switch {

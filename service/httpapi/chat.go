@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/args"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 	"github.com/nanoagent/nanoagent/store/memstore"
@@ -64,11 +66,14 @@ type chat struct {
 	usage nanoagent.Usage
 	acted bool // a tool has run
 
+	stops     stops
+	checker   *args.Checker        // nil unless the answer must be JSON
 	decisions []nanoagent.Decision // on the last pause
 
 	live  bool // text goes out as it comes
 	begun bool
 	sent  strings.Builder
+	held  string // what follows that, and may be the start of a stop
 }
 
 func (h *Handler) chat(w *reply, r request) error {
@@ -82,14 +87,20 @@ func (h *Handler) chat(w *reply, r request) error {
 	if err != nil {
 		return err
 	}
-	c := &chat{w: w, agent: *agent, head: completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: h.opts.Model}}
+	c := &chat{w: w, agent: *agent, stops: q.Stop, head: completion{ID: "chatcmpl-" + rand.Text(), Created: time.Now().Unix(), Model: h.opts.Model}}
 	msgs, err := q.apply(&c.agent)
 	if err != nil {
 		return err
 	}
+	var format string
+	if format, c.checker, err = q.ResponseFormat.compile(); err != nil {
+		return err
+	} else if format != "" {
+		c.agent.Instructions = strings.TrimSpace(c.agent.Instructions + "\n\n" + format)
+	}
 	if q.Stream {
 		// With tools, text may turn out to be a remark before a call, and a stream cannot take it back.
-		c.live = len(agent.Tools.Specs()) == 0
+		c.live = len(agent.Tools.Specs()) == 0 && c.checker == nil
 		stop := w.keepAlive(cancel)
 		err = c.stream(ctx, r.owner, msgs, q.StreamOptions.IncludeUsage)
 		stop()
@@ -167,6 +178,26 @@ func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) 
 	}
 	c.agent.Middleware = append(slices.Clip(c.agent.Middleware), nanoagent.Middleware{Turn: c.approving})
 	session := c.agent.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
+	for corrections := 0; ; corrections++ {
+		text, finish, err = c.turn(ctx, session, msgs)
+		if cut := c.stops.cut(text); cut != text && finish != "content_filter" {
+			text, finish = cut, "stop"
+		}
+		if c.checker == nil || finish != "stop" {
+			return text, finish, err
+		}
+		object, fault := readJSON(c.checker, text)
+		switch {
+		case fault == nil:
+			return object, finish, nil
+		case corrections == maxCorrections:
+			return "", "", &apiError{http.StatusUnprocessableEntity, "invalid_answer", "the model's answer does not fit response_format"}
+		}
+		msgs = []nanoagent.Message{nanoagent.User(fmt.Sprintf("That answer is not valid: %v. Reply with only the corrected JSON object.", fault))}
+	}
+}
+
+func (c *chat) turn(ctx context.Context, session *nanoagent.Session, msgs []nanoagent.Message) (text, finish string, err error) {
 	res, err := c.consume(session.Stream(ctx, msgs))
 	for errors.Is(err, nanoagent.ErrPaused) && len(c.decisions) > 0 {
 		decisions := c.decisions
@@ -188,13 +219,11 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 	for e, err := range events {
 		switch e.Kind {
 		case nanoagent.EventText:
-			if c.live {
-				if err := c.chunk(e.Text, nil); err != nil {
-					return nil, err
-				}
+			if err := c.show(e.Text); err != nil {
+				return nil, err
 			}
 		case nanoagent.EventStep, nanoagent.EventReset:
-			c.live = c.live && c.sent.Len() == 0 // the answer may still begin with what was sent
+			c.held, c.live = "", c.live && c.sent.Len() == 0 // the answer may still begin with what was sent
 		case nanoagent.EventToolStart:
 			c.acted = true
 		case nanoagent.EventResult:
@@ -204,6 +233,21 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 		}
 	}
 	return nil, errors.New("the run ended without a result")
+}
+
+// show sends the next piece of the reply, unless it may have to be taken back.
+func (c *chat) show(piece string) error {
+	if !c.live {
+		return nil
+	}
+	draft := c.held + piece
+	safe := c.stops.safe(draft)
+	c.held = draft[len(safe):]
+	c.live = len(c.held) <= maxStopBytes // or else it begins with a whole stop
+	if safe == "" {
+		return nil
+	}
+	return c.chunk(safe, nil)
 }
 
 // approving asks from inside the turn, where the context names the owner.

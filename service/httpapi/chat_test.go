@@ -20,6 +20,11 @@ const (
 	ask         = `{"model":"any","messages":[{"role":"user","content":"hi"}],"stream":%t,"stream_options":{"include_usage":true}}`
 )
 
+// with returns a request that has more fields.
+func with(stream bool, fields ...string) string {
+	return "{" + strings.Join(append(fields, fmt.Sprintf(ask, stream)[1:]), ",")
+}
+
 func used(in, out int) providertest.Step {
 	return providertest.Respond(nanoagent.Response{Usage: nanoagent.Usage{InputTokens: in, OutputTokens: out}})
 }
@@ -36,8 +41,8 @@ func whoami() *nanoagent.Registry {
 }
 
 // chunks streams a completion, and returns a word for each chunk.
-func (c client) chunks() (list []string) {
-	next := c.stream(completions, fmt.Sprintf(ask, true))
+func (c client) chunks(fields ...string) (list []string) {
+	next := c.stream(completions, with(true, fields...))
 	for e, ok := next(); ok; e, ok = next() {
 		var chunk struct {
 			completion
@@ -105,8 +110,10 @@ func TestRequestReachesTheModel(t *testing.T) {
 
 func TestUnsupportedRequestsAreRefused(t *testing.T) {
 	c := serve(t, Options{Agent: rt.Agent(t)})
-	for _, field := range []string{`"n":2`, `"tools":[{}]`, `"stop":"x"`, `"stop":["x"]`, `"stop":{}`, `"logprobs":true`, `"temperature":3`,
-		`"max_tokens":-1`, `"response_format":{"type":"json_object"}`, `"stream":"yes"`} {
+	for _, field := range []string{`"n":2`, `"tool_choice":"required"`, `"tool_choice":{"type":"function"}`, `"function_call":{"name":"f"}`,
+		`"stop":{}`, `"stop":"` + strings.Repeat("x", 1001) + `"`, `"logprobs":true`, `"temperature":3`,
+		`"max_tokens":-1`, `"response_format":{"type":"yaml"}`, `"stream":"yes"`, schema(`{"type":7}`), schema(`{"$ref":"other.json"}`),
+		schema(`{"$defs":{"a":{"items":{"$ref":"#/$defs/a"}}},"$ref":"#/$defs/a"}`), schema(doubling(40))} {
 		c.refused(completions, `{"messages":[{"role":"user","content":"hi"}],`+field+`}`, 400, "invalid_request")
 	}
 	for _, message := range []string{``, `{"role":"system","content":"x"}`, `{"role":"user","content":" "}`, `{"role":"tool","content":"x"}`,
@@ -115,6 +122,64 @@ func TestUnsupportedRequestsAreRefused(t *testing.T) {
 		`{"role":"user","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,aGk="}}]}`} {
 		c.refused(completions, `{"stream":true,"messages":[`+message+`]}`, 400, "invalid_request")
 	}
+}
+
+func schema(s string) string {
+	return `"response_format":{"type":"json_schema","json_schema":{"name":"s","schema":` + s + `}}`
+}
+
+// doubling returns a short schema whose innermost part applies 2^n times.
+func doubling(n int) string {
+	defs := []string{fmt.Sprintf(`"d%d":{}`, n)}
+	for i := range n {
+		defs = append(defs, fmt.Sprintf(`"d%d":{"properties":{"a":{"allOf":[{"$ref":"#/$defs/d%d"},{"$ref":"#/$defs/d%[2]d"}]}}}`, i, i+1))
+	}
+	return `{"$ref":"#/$defs/d0","$defs":{` + strings.Join(defs, ",") + `}}`
+}
+
+func TestStopSequences(t *testing.T) {
+	for _, test := range []struct{ stop, reply, want string }{
+		{`"\nUser:"`, "Hi.\n|Us|er: more", "Hi."},
+		{`["\nUser:",""]`, "Hi.\n|Us|ed.|\nU", "Hi.|\nUsed.|\nU"},
+		{`["b","abc"]`, "xa|b|c", "x"},
+		{`["b","abc"]`, "xa|b|d", "x|a"},
+		{`"退款"`, "a退|货退|款", "a|退货"},
+		{`"!"`, "a!|" + strings.Repeat("b", 2000) + "|c", "a"},
+	} {
+		reply := providertest.Stream(strings.Split(test.reply, "|")...)
+		c := serve(t, Options{Agent: rt.Agent(t, reply, reply)})
+		rt.Equal(t, strings.Join(c.chunks(`"stop":`+test.stop), "|"), test.want+"|finish:stop|usage:0|[DONE]")
+		got, _ := call[completion](c, completions, with(false, `"stop":`+test.stop), 200)
+		rt.Equal(t, got.Choices[0].Message.Content, strings.ReplaceAll(test.want, "|", ""))
+	}
+}
+
+func TestJSONMode(t *testing.T) {
+	say := providertest.Reply
+	script := providertest.New(t, say("```json\n{\"title\": \"Hi\"}\n```"), say(`{}`), say(`{"n":1}`), say("no"), say("[]"), say(`{"cut":"of`))
+	c := serve(t, Options{Agent: &nanoagent.Agent{Provider: script}})
+	const anyObject = `"response_format":{"type":"json_object"}`
+	rt.Equal(t, c.chunks(anyObject)[:2], []string{`{"title":"Hi"}`, "finish:stop"})
+
+	const counted = `{"$defs":{"n":{"type":"integer"}},"properties":{"n":{"$ref":"#/$defs/n"}},"required":["n"],"examples":[{"id":"x"}]}`
+	got, _ := call[completion](c, completions, with(false, schema(counted)), 200)
+	rt.Equal(t, got.Choices[0].Message.Content, `{"n":1}`)
+	req := script.Requests()[2]
+	rt.Equal(t, strings.HasSuffix(req.Instructions, counted) && strings.Contains(req.Messages[2].Text(), "missing property 'n'"), true)
+
+	c.refused(completions, with(false, anyObject), 422, "invalid_answer")
+}
+
+func TestClientsToolsArePassedOver(t *testing.T) {
+	script := providertest.New(t, providertest.Reply("Sunny."))
+	got, _ := call[completion](serve(t, Options{Agent: &nanoagent.Agent{Provider: script}}), completions, `{
+		"tools":[{"type":"function","function":{"name":"weather"}}],"tool_choice":"auto","messages":[{"role":"user","content":"Weather?"},
+		{"role":"assistant","content":null,"tool_calls":[{"id":"c","type":"function","function":{"name":"weather","arguments":"{\"at\":1}"}}]},
+		{"role":"tool","tool_call_id":"c","content":"sun"}]}`, 200)
+	rt.Equal(t, got.Choices[0].Message.Content, "Sunny.")
+	req := script.Requests()[0]
+	rt.Equal(t, len(req.Tools), 0)
+	rt.Equal(t, []string{string(req.Messages[1].ToolCalls()[0].Args), req.Messages[2].Text()}, []string{`{"at":1}`, "sun"})
 }
 
 func TestFailuresHaveAStatus(t *testing.T) {
@@ -155,7 +220,7 @@ func TestOfficialNodeClient(t *testing.T) {
 	}
 	hello := providertest.Together(providertest.Reply("Hello, 世界 and all."), used(3, 2))
 	down := providertest.Fail(nanoagent.ErrUnavailable)
-	plain := serve(t, Options{Agent: rt.Agent(t, hello, hello, hello, providertest.Together(providertest.Stream("Hel"), down))})
+	plain := serve(t, Options{Agent: rt.Agent(t, hello, hello, hello, hello, providertest.Together(providertest.Stream("Hel"), down))})
 	acting := rt.Agent(t, providertest.Together(providertest.Stream("Let me look."), providertest.Call("whoami", "{}")), rt.Echo,
 		providertest.Call("whoami", "{}"), down) // a retry by the client would run past the script
 	acting.Tools = whoami()
@@ -169,10 +234,18 @@ func FuzzChatRequest(f *testing.F) {
 	f.Add(fmt.Sprintf(ask, true))
 	f.Add(`{"stop":[1],"messages":[{"role":"assistant","content":[{"type":"refusal","refusal":"x"}]},{"role":"user","content":null}]}`)
 	f.Add(`{"messages":[{"role":"user","content":[{"type":"file","file":{"file_data":"data:;base64,` + pngBase64 + `"}}]}]}`)
+	f.Add(with(false, `"stop":["k",""]`, schema(doubling(2))))
+	f.Add(`{"messages":[{"role":"user","content":"a"},{"role":"assistant","tool_calls":[{"function":{"arguments":"["}}]},{"role":"tool"}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		var q chatRequest
 		if unmarshal([]byte(body), &q, jsonx.Lenient) != nil {
 			return
+		}
+		if _, checker, _ := q.ResponseFormat.compile(); checker != nil {
+			_, _ = readJSON(checker, body)
+		}
+		if half := body[:len(body)/2]; !strings.HasPrefix(q.Stop.cut(body), q.Stop.safe(half)) {
+			t.Errorf("%q would be sent and taken back", q.Stop.safe(half))
 		}
 		agent := rt.Agent(t)
 		agent.Provider = providertest.New(nil, providertest.Reply("ok"))

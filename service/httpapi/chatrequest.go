@@ -28,23 +28,30 @@ type chatRequest struct {
 	MaxCompletionTokens int      `json:"max_completion_tokens"`
 	ReasoningEffort     string   `json:"reasoning_effort"`
 
-	// These would change what the answer is, so they are refused rather than ignored.
-	N              int              `json:"n"`
-	Tools          []jsontext.Value `json:"tools"`
-	Functions      []jsontext.Value `json:"functions"`
-	Stop           any              `json:"stop"` // a string or a list
-	Logprobs       bool             `json:"logprobs"`
-	Modalities     []string         `json:"modalities"`
-	ResponseFormat struct {
-		Type string `json:"type"`
-	} `json:"response_format"`
+	Stop           stops          `json:"stop"`
+	ResponseFormat responseFormat `json:"response_format"`
+
+	// These can ask for what no answer here holds, so they are refused rather than ignored.
+	// The client's tools are only an offer, which a model is free to pass over.
+	N            int      `json:"n"`
+	ToolChoice   any      `json:"tool_choice"` // a word, or an object that names a tool
+	FunctionCall any      `json:"function_call"`
+	Logprobs     bool     `json:"logprobs"`
+	Modalities   []string `json:"modalities"`
 }
 
 type chatMessage struct {
-	Role      string           `json:"role"`
-	Content   chatContent      `json:"content"`
-	Refusal   string           `json:"refusal"`
-	ToolCalls []jsontext.Value `json:"tool_calls"`
+	Role      string      `json:"role"`
+	Content   chatContent `json:"content"`
+	Refusal   string      `json:"refusal"`
+	CallID    string      `json:"tool_call_id"`
+	ToolCalls []struct {
+		ID       string `json:"id"`
+		Function struct {
+			Name      string `json:"name"`
+			Arguments string `json:"arguments"`
+		} `json:"function"`
+	} `json:"tool_calls"`
 }
 
 // chatContent is a string or a list of parts.
@@ -74,20 +81,18 @@ func (c *chatContent) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 }
 
 func (q *chatRequest) check() error {
-	stops, isList := q.Stop.([]any)
+	demandsCall := func(choice any) bool { return choice != nil && choice != "auto" && choice != "none" }
 	switch {
-	case len(q.Tools) > 0 || len(q.Functions) > 0:
-		return invalid("tools are not supported: the agent runs its own")
+	case demandsCall(q.ToolChoice) || demandsCall(q.FunctionCall):
+		return invalid("tool_choice must be auto or none: the agent runs its own tools, and never calls the client's")
 	case q.N > 1 || q.N < 0:
 		return invalid("n must be 1")
-	case len(stops) > 0 || !isList && q.Stop != nil && q.Stop != "":
-		return invalid("stop is not supported")
+	case len(q.Stop) > maxStops || slices.ContainsFunc(q.Stop, func(s string) bool { return len(s) > maxStopBytes }):
+		return invalid("stop takes up to %d sequences of up to %d bytes", maxStops, maxStopBytes)
 	case q.Logprobs:
 		return invalid("logprobs is not supported")
 	case slices.Contains(q.Modalities, "audio"):
 		return invalid("audio is not supported")
-	case q.ResponseFormat.Type != "" && q.ResponseFormat.Type != "text":
-		return invalid("response_format must be text")
 	case q.Temperature != nil && (*q.Temperature < 0 || *q.Temperature > 2):
 		return invalid("temperature must be from 0 to 2")
 	case q.MaxTokens < 0 || q.MaxCompletionTokens < 0:
@@ -115,7 +120,7 @@ func (q *chatRequest) apply(agent *nanoagent.Agent) ([]nanoagent.Message, error)
 		switch {
 		case err != nil:
 			return nil, invalid("messages[%d]: %v", i, err)
-		case len(m.Parts) == 0:
+		case len(m.Parts) == 0 && m.Role != nanoagent.RoleTool:
 		case m.Role == "":
 			instructions = append(instructions, m.Text())
 		default:
@@ -132,8 +137,8 @@ func (q *chatRequest) apply(agent *nanoagent.Agent) ([]nanoagent.Message, error)
 // convert leaves the role of a system message empty.
 func (c *chatMessage) convert() (m nanoagent.Message, err error) {
 	switch {
-	case c.Role == "tool" || c.Role == "function" || len(c.ToolCalls) > 0:
-		return m, invalid("tool calls and results are not supported: the agent runs its own tools")
+	case c.Role == "tool": // from before the front end was switched to this model
+		m.Role, m.CallID = nanoagent.RoleTool, c.CallID
 	case c.Role == "user" || c.Role == "assistant":
 		m.Role = nanoagent.Role(c.Role)
 	case c.Role != "system" && c.Role != "developer":
@@ -154,6 +159,13 @@ func (c *chatMessage) convert() (m nanoagent.Message, err error) {
 		default:
 			return m, invalid("a %s message cannot hold a part of type %q", c.Role, text.Short(p.Type, 40))
 		}
+	}
+	for _, call := range c.ToolCalls {
+		if m.Role != nanoagent.RoleAssistant {
+			return m, invalid("a %s message cannot hold tool calls", c.Role)
+		}
+		m.Parts = append(m.Parts, nanoagent.Part{Kind: nanoagent.PartCall,
+			Call: &nanoagent.ToolCall{ID: call.ID, Name: call.Function.Name, Args: []byte(call.Function.Arguments)}})
 	}
 	return m, nil
 }

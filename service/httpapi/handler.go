@@ -237,7 +237,7 @@ func (h *Handler) Shutdown(ctx context.Context) (err error) {
 	return err
 }
 
-// Close is [Handler.Shutdown] without the wait: running turns are cancelled, and can be resumed.
+// Close is [Handler.Shutdown] without the wait: running turns are cancelled, and go on after a restart.
 func (h *Handler) Close() error {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()

@@ -110,7 +110,7 @@ func TestShutdownFinishesTurnsAndEndsStreams(t *testing.T) {
 	c := serve(t, Options{Agent: rt.Agent(t, providertest.Together(gate, rt.Echo), rt.Echo)})
 	events := c.stream("GET /v1/sessions/s/events", "")
 	c.post("/v1/sessions/s/messages", `{"text":"a"}`)
-	c.post("/v1/sessions/s/messages", `{"text":"b"}`)
+	queued := rt.Queue(t, c.handler.runner, nanoagent.Key{Owner: "ann", ID: "s"}, "b")
 	done := make(chan error)
 	go func() { done <- c.handler.Shutdown(context.Background()) }()
 	rt.Eventually(t, "requests are refused", func() bool {
@@ -119,7 +119,7 @@ func TestShutdownFinishesTurnsAndEndsStreams(t *testing.T) {
 		return resp.StatusCode == http.StatusServiceUnavailable
 	})
 	release()
-	rt.Must(t, <-done)
+	rt.Must(t, errors.Join(<-done, <-queued))
 	for _, more := events(); more; {
 		_, more = events()
 	}

@@ -48,7 +48,9 @@ paths:
     post:
       operationId: sendMessage
       summary: Queue a turn. The first creates the session.
-      description: If the turn before it is paused, its pending calls are declined.
+      description: |
+        If the turn before it is paused, its pending calls are declined. Without
+        a cluster, the reply waits until the turns before it have ended.
       parameters:
         - {name: Idempotency-Key, in: header, description: Used if the body has no id, schema: {type: string, maxLength: 256}}
       requestBody:
@@ -170,7 +172,7 @@ components:
     limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
   responses:
     Accepted:
-      description: Queued. The outcome comes as events.
+      description: Stored. The outcome comes as events.
       content:
         application/json:
           schema:
@@ -306,8 +308,8 @@ components:
     ChatRequest:
       type: object
       description: |
-        OpenAI's request. tools, functions, stop, logprobs, audio, n above 1 and
-        a response_format other than text are refused. Other fields are ignored.
+        OpenAI's request. A tool_choice that demands a call, logprobs, audio and n
+        above 1 are refused. Other fields, the client's tools among them, are ignored.
       required: [messages]
       properties:
         model: {type: string, description: Any name reaches the agent}
@@ -317,7 +319,7 @@ components:
             type: object
             required: [role]
             properties:
-              role: {enum: [system, developer, user, assistant]}
+              role: {enum: [system, developer, user, assistant, tool]}
               content:
                 type: [string, array, "null"]
                 items:
@@ -329,6 +331,13 @@ components:
                     refusal: {type: string}
                     image_url: {type: object, properties: {url: {type: string, description: "A base64 data: URL"}}}
                     file: {type: object, properties: {file_data: {type: string, description: "A base64 data: URL"}}}
+        stop: {type: [string, array, "null"], maxItems: 100, items: {type: string}, description: The answer ends before the first of these}
+        response_format:
+          type: object
+          description: A JSON answer is checked before it is sent
+          properties:
+            type: {enum: [text, json_object, json_schema]}
+            json_schema: {type: object, properties: {schema: {type: object}}}
         stream: {type: boolean}
         stream_options: {type: object, properties: {include_usage: {type: boolean}}}
         temperature: {type: number, minimum: 0, maximum: 2}

@@ -94,11 +94,13 @@ func TestReconnectAfterRestart(t *testing.T) {
 	seen := c.until(c.stream("GET /v1/sessions/s/events", ""), turns.KindText)
 	rt.Must(t, c.handler.Close())
 
-	c = start(rt.Echo)
+	gate, release := rt.Gate()
+	c = start(providertest.Together(gate, rt.Echo))
 	events := c.with("Last-Event-ID", seen[3].Cursor).stream("GET /v1/sessions/s/events?after="+seen[0].Cursor, "")
 	rt.Equal(t, c.until(events, turns.KindReset), []turns.Event{{Kind: turns.KindReset}})
-	rt.Equal(t, c.until(events, turns.KindStatus), []turns.Event{{Kind: turns.KindStatus, Status: &turns.Status{State: turns.Interrupted, Turns: []string{"b"}}}})
-	c.post("/v1/sessions/s/messages", `{"id":"b","text":"b"}`)
+	rt.Equal(t, c.until(events, turns.KindStatus), []turns.Event{{Kind: turns.KindStatus, Status: &turns.Status{State: turns.Running, Turns: []string{"b"}}}})
+	c.post("/v1/sessions/s/messages", `{"id":"b","text":"b"}`) // a client that is unsure sends it again
+	release()
 	rest := c.until(events, turns.KindEnd)
 	rt.Equal(t, []string{rest[0].Message.Text, rest[1].TurnID}, []string{"re: b", "b"})
 }

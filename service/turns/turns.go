@@ -16,6 +16,9 @@ import (
 
 // A Runner runs turns in the background: one at a time in each session, in the
 // order in which it accepted them. It is safe for concurrent use.
+//
+// Once Send, Resume or Cancel has returned nil, its request survives a crash. A
+// runner with no durable queue has to wait for the session's running turn first.
 type Runner interface {
 	// Agent returns the agent that serves owner.
 	Agent(ctx context.Context, owner string) (*nanoagent.Agent, error)
@@ -28,7 +31,7 @@ type Runner interface {
 	// It fails with [nanoagent.ErrUnknownDecision] or [nanoagent.ErrNoTurn].
 	Resume(ctx context.Context, key nanoagent.Key, decisions ...nanoagent.Decision) error
 
-	// Cancel drops the queued turns and has the open one stopped. It does not wait.
+	// Cancel drops the queued turns and has the open one stopped.
 	Cancel(ctx context.Context, key nanoagent.Key) error
 
 	// Status reports where the session stands.
@@ -117,8 +120,8 @@ type Message struct {
 	Files     []string       `json:"files,omitempty"` // their media types
 	Calls     []Call         `json:"calls,omitempty"`
 	CallID    string         `json:"call_id,omitempty"`
-	IsError   bool           `json:"is_error,omitempty"`
-	Final     bool           `json:"final,omitempty"` // this tool result is the turn's answer
+	IsError   bool           `json:"is_error,omitzero"`
+	Final     bool           `json:"final,omitzero"` // this tool result is the turn's answer
 }
 
 // A Call is a model's request to run a tool.

@@ -38,10 +38,10 @@ function showProblem(text, canResume) {
 }
 
 async function post(action, body) {
+  showProblem(""); // now, since the turn's own failure can arrive before the reply
   try {
     const response = await fetch(`${session}/${action}`, { method: "POST", body: JSON.stringify(body) });
     if (!response.ok) throw new Error((await response.json()).error.message);
-    showProblem("");
     return true;
   } catch (err) {
     showProblem(`That did not go through: ${err.message}`);

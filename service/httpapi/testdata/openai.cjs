@@ -35,6 +35,9 @@ async function main() {
   assert.deepEqual([streamed.at(-1).choices, streamed.at(-1).usage.prompt_tokens], [[], 3]);
   assert.equal(await plain.chat.completions.stream(request).finalContent(), hello);
 
+  const lenient = await plain.chat.completions.create({ ...request, stop: [" and"], tools: [{ type: "function", function: { name: "f" } }] });
+  assert.equal(lenient.choices[0].message.content, "Hello, 世界");
+
   await assert.rejects(chunks(plain), (e) => e instanceof OpenAI.APIError && e.code === "unavailable");
   await assert.rejects(plain.chat.completions.create({ ...request, n: 2 }), OpenAI.BadRequestError);
   await assert.rejects(connect(plainURL, "mallory").models.list(), OpenAI.AuthenticationError);

@@ -32,13 +32,16 @@ const (
 // An AgentFunc returns the agent that serves an owner.
 type AgentFunc = func(ctx context.Context, owner string) (*nanoagent.Agent, error)
 
-// An Engine holds what its methods share. All fields but Relay must be set.
+// An Engine holds what its methods share. All fields but Relay and Revive must be set.
 type Engine struct {
 	Agents  AgentFunc
 	Backlog func(ctx context.Context, key nanoagent.Key) (Backlog, error)
 	Relay   func(Update)  // tells other processes; it must not block
 	Poll    time.Duration // how often a follower looks for what nobody announced
 	Logger  *slog.Logger
+
+	// Revive is offered each interrupted turn, and reports whether the session now has work queued.
+	Revive func(ctx context.Context, key nanoagent.Key, turnID string) bool
 
 	Hub Hub
 }
@@ -219,8 +222,13 @@ func (e *Engine) logStatus(ctx context.Context, key nanoagent.Key) (nanoagent.St
 // Status joins what the queue and the log know.
 func (e *Engine) Status(ctx context.Context, key nanoagent.Key) (turns.Status, error) {
 	status, err := e.status(ctx, key)
-	if err == nil && status.State == turns.Interrupted { // or a turn began between the two reads
-		return e.status(ctx, key)
+	if err != nil || status.State != turns.Interrupted {
+		return status, err
+	}
+	status, err = e.status(ctx, key) // in case a turn began between the two reads
+	// A turn without an id was not sent through a runner, and is left to whoever began it.
+	if err == nil && status.State == turns.Interrupted && len(status.Turns) > 0 && e.Revive != nil && e.Revive(ctx, key, status.Turns[0]) {
+		status.State = turns.Running
 	}
 	return status, err
 }

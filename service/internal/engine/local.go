@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -20,9 +21,15 @@ const (
 	maxTotalBytes = 1 << 30
 
 	maxFailedSessions = 10_000
+
+	// The log does not tell a crash from a failure that the client has heard of.
+	// An old request may no longer be wanted, so it waits to be resumed.
+	reviveWithin = time.Hour
 )
 
-// Local is the [turns.Runner] of one process. Its queue is in memory.
+// Local is the [turns.Runner] of one process. Its queue is in memory, so a call
+// returns only once its request is in the session's log, after those before it.
+// A turn that an earlier process has just left open goes on when its session is next used.
 type Local struct {
 	engine  Engine
 	workers sync.WaitGroup
@@ -31,9 +38,9 @@ type Local struct {
 
 	mu     sync.Mutex
 	closed bool
-	queues map[nanoagent.Key][]*task // the first is running
-	failed map[nanoagent.Key][]turns.Failure
-	owners map[string]int // weight queued
+	queues map[nanoagent.Key][]*task         // the first is running
+	failed map[nanoagent.Key][]turns.Failure // an entry, even empty, keeps an open turn from being revived
+	owners map[string]int                    // weight queued
 	total  int
 }
 
@@ -42,7 +49,18 @@ type task struct {
 	claims []string
 	weight int
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
+
+	once    sync.Once
+	settled chan struct{} // closed once the request is stored, or never will be
+	err     error         // why not
+}
+
+func (t *task) settle(err error) {
+	t.once.Do(func() {
+		t.err = err
+		close(t.settled)
+	})
 }
 
 // NewLocal returns a runner that has a goroutine for each busy session, and no other.
@@ -50,7 +68,7 @@ func NewLocal(agents AgentFunc, logger *slog.Logger) *Local {
 	l := &Local{done: make(chan struct{}), queues: map[nanoagent.Key][]*task{},
 		failed: map[nanoagent.Key][]turns.Failure{}, owners: map[string]int{}}
 	l.finish = sync.OnceFunc(func() { close(l.done) })
-	l.engine = Engine{Agents: agents, Backlog: l.backlog, Poll: 15 * time.Second, Logger: logger}
+	l.engine = Engine{Agents: agents, Backlog: l.backlog, Revive: l.revive, Poll: 15 * time.Second, Logger: logger}
 	return l
 }
 
@@ -63,6 +81,9 @@ func (l *Local) Agent(ctx context.Context, owner string) (*nanoagent.Agent, erro
 func (l *Local) Send(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (string, error) {
 	req, err := NewTurn(msgs)
 	if err != nil {
+		return "", err
+	}
+	if _, err := l.Status(ctx, key); err != nil { // so that an interrupted turn comes first
 		return "", err
 	}
 	return req.TurnID, l.submit(ctx, key, req)
@@ -102,7 +123,7 @@ func (l *Local) Shutdown(ctx context.Context) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for key := range l.queues {
-			l.abandon(key)
+			l.abandon(key, turns.ErrClosed)
 		}
 	})
 	l.workers.Wait()
@@ -113,26 +134,79 @@ func (l *Local) Shutdown(ctx context.Context) error {
 	return nil
 }
 
+// submit waits until req is stored. If ctx ends first, req keeps its place.
 func (l *Local) submit(ctx context.Context, key nanoagent.Key, req *Request) error {
-	t := &task{Request: req, claims: req.Claims(), weight: weigh(req)}
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.closed {
-		return turns.ErrClosed
-	}
-	if req.Stop && len(l.queues[key]) > 0 {
-		l.abandon(key)
-	} else if ok, err := l.admit(key, t); !ok {
+	t, err := l.enqueue(ctx, key, req)
+	l.mu.Unlock()
+	if err != nil {
 		return err
 	}
-	t.ctx, t.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	select {
+	case <-t.settled:
+		return t.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// revive resumes an interrupted turn, unless this process has tried it already.
+func (l *Local) revive(ctx context.Context, key nanoagent.Key, turnID string) bool {
+	if !l.recent(ctx, key) {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, tried := l.failed[key]; tried || len(l.queues[key]) > 0 {
+		return len(l.queues[key]) > 0
+	}
+	if _, err := l.enqueue(ctx, key, &Request{TurnID: turnID}); err != nil {
+		return false
+	}
+	l.remember(key)
+	return true
+}
+
+func (l *Local) recent(ctx context.Context, key nanoagent.Key) bool {
+	agent, err := l.Agent(ctx, key.Owner)
+	if err != nil {
+		return false
+	}
+	tail, err := agent.Store.Tail(ctx, key)
+	return err == nil && len(tail) > 0 && time.Since(tail[len(tail)-1].Time) < reviveWithin
+}
+
+// enqueue returns the task that stores req, which may be an earlier one.
+func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*task, error) {
+	if l.closed {
+		return nil, turns.ErrClosed
+	}
+	if req.Stop {
+		l.abandon(key, nanoagent.ErrStopped)
+	}
+	for _, t := range l.queues[key] {
+		if t.ctx.Err() == nil && (req.Stop || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
+			return t, nil
+		}
+	}
+	t := &task{Request: req, claims: req.Claims(), weight: weigh(req), settled: make(chan struct{})}
+	if !req.Stop && len(req.Messages)+len(req.Decisions) == 0 { // its turn is in the log already
+		t.settle(nil)
+	}
+	if !req.Stop || len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
+		if ok, err := l.admit(key, t); !ok {
+			t.settle(err)
+			return t, err
+		}
+	}
+	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.charge(key.Owner, t.weight)
 	delete(l.failed, key)
 	if l.queues[key] = append(l.queues[key], t); len(l.queues[key]) == 1 {
 		l.workers.Go(func() { l.work(key, t) })
 	}
 	l.engine.Publish(Update{Session: Name(key), Kind: QueueChanged})
-	return nil
+	return t, nil
 }
 
 func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
@@ -163,20 +237,33 @@ func (l *Local) charge(owner string, weight int) {
 	}
 }
 
-// abandon cancels the session's running task and drops the others.
-func (l *Local) abandon(key nanoagent.Key) {
+// abandon cancels the session's running task and drops the others. One stop spares another.
+func (l *Local) abandon(key nanoagent.Key, cause error) {
 	queue := l.queues[key]
-	for i, t := range queue {
-		if t.cancel(); i > 0 {
-			l.charge(key.Owner, -t.weight)
-		}
+	if len(queue) == 0 {
+		return
 	}
-	l.queues[key] = slices.Delete(queue, 1, len(queue))
+	running := queue[0]
+	l.queues[key] = slices.DeleteFunc(queue, func(t *task) bool {
+		if t.Stop && errors.Is(cause, nanoagent.ErrStopped) {
+			return false
+		}
+		if t.cancel(cause); t == running {
+			return false
+		}
+		t.settle(cause)
+		l.charge(key.Owner, -t.weight)
+		return true
+	})
 }
 
 func (l *Local) work(key nanoagent.Key, t *task) {
 	for t != nil {
-		err := l.engine.Run(t.ctx, key, t.Request, nil)
+		err := l.engine.Run(t.ctx, key, t.Request, Hooks{Stored: func() {
+			if !t.Stop { // which is done only when Run is
+				t.settle(nil)
+			}
+		}})
 		if err != nil && t.ctx.Err() == nil {
 			l.engine.Logger.ErrorContext(t.ctx, "turn failed", "owner", key.Owner, "session", key.ID, "turn", t.TurnID, "error", err)
 		}
@@ -184,21 +271,29 @@ func (l *Local) work(key nanoagent.Key, t *task) {
 	}
 }
 
+// remember adds to the session's failures, at the cost of another's if need be.
+func (l *Local) remember(key nanoagent.Key, failures ...turns.Failure) {
+	for other := range l.failed {
+		if len(l.failed) < maxFailedSessions {
+			break
+		}
+		delete(l.failed, other)
+	}
+	l.failed[key] = append(l.failed[key], failures...)
+}
+
 // next retires t, and returns the task after it.
 func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer l.engine.Publish(Update{Session: Name(key), Kind: QueueChanged})
-	if err != nil && t.ctx.Err() == nil {
-		for other := range l.failed {
-			if len(l.failed) < maxFailedSessions {
-				break
-			}
-			delete(l.failed, other)
-		}
-		l.failed[key] = append(l.failed[key], Failure(t.TurnID, Code(err)))
+	if err != nil && t.ctx.Err() != nil {
+		err = context.Cause(t.ctx)
+	} else if err != nil {
+		l.remember(key, Failure(t.TurnID, Code(err)))
 	}
-	t.cancel()
+	t.settle(err)
+	t.cancel(nil)
 	l.charge(key.Owner, -t.weight)
 	if l.queues[key] = slices.Delete(l.queues[key], 0, 1); len(l.queues[key]) > 0 {
 		return l.queues[key][0]

@@ -15,21 +15,24 @@ import (
 // ErrSetup marks a failure of the store or of finding the agent, rather than of the turn.
 var ErrSetup = errors.New("the turn could not be run")
 
-// Run does req, which may have been begun or finished before. A pause is no
-// error. If guard is not nil, it can refuse the work once the session is held.
-func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, guard func(context.Context) error) (err error) {
+// Hooks let a queue take part in a run. Either may be nil.
+type Hooks struct {
+	Held   func(context.Context) error // can refuse the work once the session is held
+	Stored func()                      // is called, perhaps often, once the request is in the log
+}
+
+// Run does req, which may have been begun or finished before. A pause is no error.
+func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks Hooks) (err error) {
 	defer Recover(&err)
 	shared, err := e.Agents(ctx, key.Owner)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrSetup, err)
 	}
-	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), guard: guard}
+	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), hooks: hooks}
 	_, stop := e.Hub.watch(t.name) // keeps the draft for followers who come late
 	defer stop()
 	agent := *shared
-	if agent.Store = t; agent.Memory != nil {
-		agent.Memory = tappedMemory{agent.Memory, t}
-	}
+	agent.Store = t
 	if err = t.run(ctx, agent.Session(key), key, req); err != nil && t.failed {
 		return fmt.Errorf("%w: %w", ErrSetup, err)
 	}
@@ -48,9 +51,9 @@ type tap struct {
 	nanoagent.SessionStore
 	engine *Engine
 	name   string
-	guard  func(context.Context) error
+	hooks  Hooks
 
-	failed bool   // the store or the memory did
+	failed bool   // the store did
 	seq    int64  // of the log's last record
 	draft  uint64 // 0 while no reply is being written
 	offset int
@@ -83,7 +86,8 @@ func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) error {
 	defer t.drop()
 	for ev, err := range events {
 		switch ev.Kind {
-		case nanoagent.EventStep, nanoagent.EventRetry:
+		case nanoagent.EventStep, nanoagent.EventReset, nanoagent.EventRetry:
+			t.stored() // a turn that is taken up again appends nothing before its model call
 			t.drop()
 			t.draft, t.offset = rand.Uint64()|1, 0
 		case nanoagent.EventText, nanoagent.EventReasoning:
@@ -110,6 +114,12 @@ func (t *tap) drop() {
 	t.draft, t.offset = 0, 0
 }
 
+func (t *tap) stored() {
+	if t.hooks.Stored != nil {
+		t.hooks.Stored()
+	}
+}
+
 func (t *tap) note(err error) error {
 	t.failed = t.failed || err != nil
 	return err
@@ -120,8 +130,8 @@ func (t *tap) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, err
 	if err != nil {
 		return nil, t.note(err)
 	}
-	if t.guard != nil {
-		if err := t.guard(ctx); err != nil {
+	if t.hooks.Held != nil {
+		if err := t.hooks.Held(ctx); err != nil {
 			return nil, t.note(errors.Join(err, lease.Release()))
 		}
 	}
@@ -151,20 +161,11 @@ func (l tappedLease) Append(ctx context.Context, records ...nanoagent.Record) er
 		t.draft, t.offset = 0, 0
 	}
 	t.engine.Publish(Update{Session: t.name, Kind: LogGrew})
+	t.stored()
 	return nil
 }
 
 func (l tappedLease) Release() error {
 	l.tap.failed = l.tap.failed || errors.Is(context.Cause(l.Context()), nanoagent.ErrConflict)
 	return l.Lease.Release()
-}
-
-type tappedMemory struct {
-	nanoagent.Memory
-	tap *tap
-}
-
-func (m tappedMemory) Facts(ctx context.Context, owner string) (string, error) {
-	page, err := m.Memory.Facts(ctx, owner)
-	return page, m.tap.note(err)
 }

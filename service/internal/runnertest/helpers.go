@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,6 +56,23 @@ func Send(t testing.TB, r turns.Runner, key nanoagent.Key, text string) {
 	t.Helper()
 	_, err := r.Send(t.Context(), key, Say(text, text))
 	Must(t, err)
+}
+
+// Queue is [Send] behind a turn that does not end, where a runner may hold back its
+// reply. It returns once the turn has its place, and the channel gets Send's error.
+func Queue(t testing.TB, r turns.Runner, key nanoagent.Key, text string) <-chan error {
+	t.Helper()
+	sent := make(chan error, 1)
+	go func() {
+		_, err := r.Send(t.Context(), key, Say(text, text))
+		sent <- err
+	}()
+	Eventually(t, text+" is queued", func() bool {
+		status, err := r.Status(t.Context(), key)
+		Must(t, err)
+		return len(sent) > 0 || slices.Contains(status.Turns, text)
+	})
+	return sent
 }
 
 // Must ends the test if err is not nil.

@@ -28,7 +28,7 @@ func Run(t *testing.T, open Open, live bool) {
 		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted,
 	}
 	if live {
-		tests["Drafts"] = drafts
+		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -43,13 +43,17 @@ func order(t *testing.T, open Open) {
 	r := open(t, Agent(t, providertest.Together(gate, Echo), Echo, Echo, Echo))
 	stalled := Follow(t, r, key(), "")
 	stalled.Await(turns.KindStatus) // and never reads again
+	var replies []<-chan error
 	for _, text := range []string{"a", "b", "b", "c", "a"} {
-		Send(t, r, key(), text)
+		replies = append(replies, Queue(t, r, key(), text))
 	}
 	status, err := r.Status(t.Context(), key())
 	Must(t, err)
 	Equal(t, status, turns.Status{State: turns.Running, Turns: []string{"a", "b", "c"}})
 	release()
+	for _, reply := range replies {
+		Must(t, <-reply)
+	}
 	Settle(t, r, key())
 	Send(t, r, key(), "b") // again, after its end
 	Send(t, r, key(), "d")
@@ -105,7 +109,7 @@ func cancel(t *testing.T, open Open) {
 	script := providertest.New(t, providertest.Hang(), providertest.Reply("fine"))
 	r := open(t, &nanoagent.Agent{Provider: script})
 	Send(t, r, key(), "a")
-	Send(t, r, key(), "dropped")
+	Queue(t, r, key(), "dropped")
 	Eventually(t, "the model is called", func() bool { return len(script.Requests()) == 1 })
 	Must(t, r.Cancel(t.Context(), key()))
 	Must(t, r.Cancel(t.Context(), key()))
@@ -171,7 +175,7 @@ func anyText(t *testing.T, open Open) {
 func fullQueue(t *testing.T, open Open) {
 	r := open(t, &nanoagent.Agent{Provider: providertest.Hang()})
 	for i := range engine.MaxQueued {
-		Send(t, r, key(), fmt.Sprint(i))
+		Queue(t, r, key(), fmt.Sprint(i))
 	}
 	if _, err := r.Send(t.Context(), key(), Say("", "more")); !errors.Is(err, turns.ErrFull) {
 		t.Errorf("one too many: %v", err)
@@ -225,4 +229,21 @@ func drafts(t *testing.T, open Open) {
 	client.Until(func(e turns.Event) bool { return e.Status != nil && e.Status.State == turns.Idle })
 	Equal(t, client.Draft, "")
 	Equal(t, client.Lines(), []string{"a user a", "a assistant right " + long, "a end answer"})
+}
+
+// Middleware that asks twice resets the draft without a retry.
+func redrawnDraft(t *testing.T, open Open) {
+	agent := Agent(t, providertest.Stream("first"), providertest.Together(providertest.Stream("second"), providertest.Hang()))
+	agent.Middleware = []nanoagent.Middleware{{Model: func(next nanoagent.ChatFunc) nanoagent.ChatFunc {
+		return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			_, _ = next(ctx, req)
+			return next(ctx, req)
+		}
+	}}}
+	r := open(t, agent)
+	client := Follow(t, r, key(), "")
+	client.Await(turns.KindStatus)
+	Send(t, r, key(), "a")
+	client.Until(func(turns.Event) bool { return strings.HasSuffix(client.Draft, "second") })
+	Equal(t, client.Draft, "second")
 }
