@@ -66,7 +66,7 @@ func (p *Provider) prefix(req *nanoagent.Request) ([][]byte, error) {
 		t := &e.turns[i]
 		if !sameMessages(t.msgs, msgs) {
 			t.json = exact(func(dst []byte) []byte {
-				if msgs[0].Role == nanoagent.RoleAssistant {
+				if dst = slices.Grow(dst, encodedSize(msgs)); msgs[0].Role == nanoagent.RoleAssistant {
 					return p.format.ModelTurn(dst, msgs)
 				}
 				return p.format.UserTurn(dst, msgs)
@@ -139,6 +139,16 @@ func sendable(msgs []nanoagent.Message) []nanoagent.Message {
 		return slices.DeleteFunc(slices.Clone(msgs), blank)
 	}
 	return msgs
+}
+
+// encodedSize is a guess that saves copying a turn again for each file in it.
+func encodedSize(msgs []nanoagent.Message) (n int) {
+	for i := range msgs {
+		for _, p := range msgs[i].Parts {
+			n += 256 + len(p.Text)*9/8 + len(p.Data)*4/3
+		}
+	}
+	return n
 }
 
 func turnLength(msgs []nanoagent.Message) int {
