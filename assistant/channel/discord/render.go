@@ -68,7 +68,7 @@ func table(lines string, pad bool) string {
 	}
 	source := []byte(lines)
 	doc := markdown.Parse(source)
-	if doc.ChildCount() != 1 || doc.FirstChild().Kind() != gfm.KindTable {
+	if n := doc.FirstChild(); n == nil || n.Kind() != gfm.KindTable || n.NextSibling() != nil {
 		return lines
 	}
 	return ticks + "\n" + inert(markdown.Table(doc.FirstChild(), source, pad)) + "\n" + ticks + "\n"
