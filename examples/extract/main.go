@@ -14,6 +14,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -39,6 +40,9 @@ func main() {
 	in := flag.Float64("in", 3, "dollars per million input tokens, if the vendor reports no cost")
 	out := flag.Float64("out", 15, "dollars per million output tokens")
 	flag.Parse()
+	if !(*dollars > 0) {
+		log.Fatal("-budget must be above 0") // to a Budget, 0 means no limit
+	}
 
 	model, err := provider.FromEnv()
 	if errors.Is(err, provider.ErrNoProvider) {
@@ -61,11 +65,14 @@ func main() {
 	}
 }
 
-// extract notes a document that fails and goes on, unless the rest would fail too.
+// After one of these errors, every other document would fail too.
+var fatal = []error{nanoagent.ErrBudget, nanoagent.ErrNoPrice, nanoagent.ErrAuth, nanoagent.ErrQuota, nanoagent.ErrUnknownModel}
+
+// extract notes a document that fails and goes on, unless the error is fatal.
 func extract(ctx context.Context, agent *nanoagent.Agent, files []string, w io.Writer) error {
 	var mu sync.Mutex
 	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(8)
+	group.SetLimit(8) // the budget can be passed by this many calls
 	for _, file := range files {
 		group.Go(func() error {
 			if err := stopped.Err(); err != nil { // calls under way still finish: they are paid for
@@ -74,7 +81,7 @@ func extract(ctx context.Context, agent *nanoagent.Agent, files []string, w io.W
 			rec := record{File: file}
 			invoice, err := read(ctx, agent, file)
 			switch {
-			case errors.Is(err, nanoagent.ErrBudget), errors.Is(err, nanoagent.ErrAuth), errors.Is(err, nanoagent.ErrQuota):
+			case slices.ContainsFunc(fatal, func(kind error) bool { return errors.Is(err, kind) }):
 				return fmt.Errorf("stopped at %s: %w", file, err)
 			case err != nil:
 				rec.Error = err.Error()

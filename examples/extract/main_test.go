@@ -36,3 +36,12 @@ func TestThousandDocuments(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltModelStopsTheBatch(t *testing.T) {
+	agent := &nanoagent.Agent{Provider: providertest.Fail(nanoagent.ErrUnknownModel)}
+	var out strings.Builder
+	err := extract(t.Context(), agent, slices.Repeat([]string{"main.go"}, 1000), &out)
+	if !errors.Is(err, nanoagent.ErrUnknownModel) || out.Len() > 0 {
+		t.Errorf("got %v and %d bytes of records", err, out.Len())
+	}
+}

@@ -36,7 +36,9 @@ func (t *Tenant) stock(_ context.Context, in Item) (int, error) {
 
 // agent copies base. Providers share one pool of connections, so one per tenant is cheap.
 func (t *Tenant) agent(base nanoagent.Agent) (_ *nanoagent.Agent, err error) {
-	if base.Provider, err = provider.New(t.Model, t.Vendor); err != nil {
+	options := t.Vendor
+	options.Getenv = func(string) string { return "" } // or a tenant with no key would get the host's own
+	if base.Provider, err = provider.New(t.Model, options); err != nil {
 		return nil, err
 	}
 	base.Budget = &nanoagent.Budget{Tokens: 1_000_000}
