@@ -212,7 +212,8 @@ func (l *listener) receive(ctx context.Context, m *message) error {
 		}
 	}
 	at, known := l.Chats[m.Chat]
-	if !known && (!ok || !l.host.Allowed(msg.Sender)) || compareIDs(m.ID, at.Message) <= 0 {
+	allowed := ok && l.host.Allowed(msg.Sender)
+	if !known && !allowed || compareIDs(m.ID, at.Message) <= 0 {
 		return nil
 	}
 	l.Chats[m.Chat] = cursor{m.ID, m.Guild}
@@ -221,8 +222,8 @@ func (l *listener) receive(ctx context.Context, m *message) error {
 			return compareIDs(l.Chats[a].Message, l.Chats[b].Message)
 		}))
 	}
-	if !known {
-		l.saved = time.Time{} // a new chat is saved at once
+	if allowed {
+		l.saved = time.Time{} // save at once: the host remembers repeats for only so long
 	}
 	return nil
 }
