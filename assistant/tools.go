@@ -77,7 +77,10 @@ func execTool(cfg *config.Config, owner string, rules files.Options) ([]nanoagen
 	}
 	opts := shell.Options{
 		Workspace: rules.Workspace, Readable: rules.Readable, Deny: rules.Deny, Unrestricted: rules.Unrestricted,
-		Timeout: time.Duration(exec.Seconds) * time.Second, PathAppend: filepath.SplitList(exec.PathAppend),
+		Timeout: cmp.Or(time.Duration(exec.Seconds)*time.Second, 24*time.Hour), PathAppend: filepath.SplitList(exec.PathAppend),
+	}
+	if owner == "" {
+		opts.Ports, opts.AnyPort = exec.Ports, exec.AnyPort
 	}
 	if exec.NeedsApproval {
 		opts.Approval = shell.ApproveAlways

@@ -98,10 +98,8 @@ func (c *call) answer(ctx context.Context) (err error) {
 			}
 			return err
 		}
-		if isTerminal(c.Out) {
-			answer = termtext.Clean(answer)
-		}
-		_, err = fmt.Fprintln(c.Out, strings.TrimRight(answer, "\n"))
+		// Cleaned for a pipe too, since tee and less end in a terminal.
+		_, err = fmt.Fprintln(c.Out, strings.TrimRight(termtext.Clean(answer), "\n"))
 		return err
 	})
 }
@@ -122,14 +120,22 @@ func (c *call) askOptions(cfg *config.Config) gateway.AskOptions {
 			}
 		}
 	}
-	if isTerminal(c.In) && isTerminal(c.Err) {
+	if c.attended() {
 		opts.Approve = c.approve
 	}
 	return opts
 }
 
 func (c *call) approve(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error) {
-	c.note("Allow %s %s? [y/N]", call.Name, call.Args)
+	yes, err := c.confirm(ctx, fmt.Sprintf("Allow %s %s?", call.Name, call.Args))
+	return nanoagent.Decision{Approve: yes}, err
+}
+
+// attended reports whether there is a person to answer a question.
+func (c *call) attended() bool { return isTerminal(c.In) && isTerminal(c.Err) }
+
+func (c *call) confirm(ctx context.Context, question string) (bool, error) {
+	c.note("%s [y/N]", question)
 	reply := make(chan string, 1)
 	go func() { // a read from a terminal cannot be cancelled, and the process ends after a cancel
 		line, _ := bufio.NewReader(c.In).ReadString('\n')
@@ -137,9 +143,9 @@ func (c *call) approve(ctx context.Context, call nanoagent.ToolCall) (nanoagent.
 	}()
 	select {
 	case line := <-reply:
-		return nanoagent.Decision{Approve: slices.Contains([]string{"y", "yes"}, line)}, nil
+		return slices.Contains([]string{"y", "yes"}, line), nil
 	case <-ctx.Done():
-		return nanoagent.Decision{}, ctx.Err()
+		return false, ctx.Err()
 	}
 }
 

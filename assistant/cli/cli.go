@@ -183,6 +183,9 @@ func (c *call) withAssistant(ctx context.Context, level slog.Level, use func(*co
 		return err
 	}
 	defer a.Close()
+	if err := c.consent(ctx, cfg, a.Storage()); err != nil {
+		return err
+	}
 	return use(cfg, a)
 }
 

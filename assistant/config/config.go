@@ -197,9 +197,13 @@ type Switch struct {
 // Exec configures the shell tool.
 type Exec struct {
 	Switch
-	Seconds    int    `json:"timeout" alias:"max_runtime" default:"60" rule:"positive"`
+	Seconds    int    `json:"timeout" alias:"max_runtime" default:"60"` // 0, nanobot's "no limit", means a day
 	PathAppend string `json:"path_append" rule:"trusted"`
 	EnvKeys    List   `json:"allowed_env_keys" rule:"trusted"`
+
+	// More TCP ports that the owner's confined commands may connect to, or all.
+	Ports   []uint16 `json:"allowed_ports" rule:"trusted"`
+	AnyPort bool     `json:"allow_any_port" rule:"keep-off"`
 
 	NeedsApproval bool `json:"needs_approval" rule:"keep-on"` // for every command, confined or not
 

@@ -147,7 +147,7 @@ func (c *Config) vendorOf(name string) (provider.Spec, error) {
 func bareModel(model, name string, spec provider.Spec) string {
 	prefix, rest, ok := strings.Cut(model, "/")
 	repeats := providerName(prefix) == name || providerName(prefix) == spec.Name && spec.Name != "custom"
-	if ok && repeats && (!spec.Gateway || strings.Contains(rest, "/")) {
+	if ok && repeats && (!spec.OwnPrefix || strings.Contains(rest, "/")) {
 		return rest
 	}
 	return model

@@ -52,6 +52,7 @@ type file struct {
 	syntax      error
 	mistakes    []*Error
 	unsupported []string // nanobot's keys
+	nanobot     bool     // it has nanobot's "agents.defaults"
 
 	// How many keys speak for this being our file, and how many against.
 	ours, foreign int
@@ -62,7 +63,11 @@ type file struct {
 }
 
 func readConfig(path string) (*file, error) {
-	return readFile(path, func(f *file) error { return f.section(f.schema, nil, "") })
+	return readFile(path, func(f *file) error {
+		err := f.section(f.schema, nil, "")
+		f.forgiveNanobot()
+		return err
+	})
 }
 
 func readFile(path string, parse func(*file) error) (*file, error) {
@@ -116,6 +121,9 @@ func (f *file) err() error {
 
 var ourWords = regexp.MustCompile(`(?i)"(providers|agents?)"\s*:\s*\{[\s\S]*"(api_?key|base_?url|api_?base|defaults|memory_?window|max_?iterations)"|"OPENAI_API_KEY"`)
 
+// ourSections are too common to stop the start, but make a broken file worth a warning.
+var ourSections = regexp.MustCompile(`"(providers|agents?)"\s*:\s*\{`)
+
 // belongsElsewhere reports whether the file looks like another program's.
 func (f *file) belongsElsewhere() bool {
 	if f.syntax != nil && ourWords.Match(f.src) {
@@ -150,6 +158,7 @@ func (f *file) members(spelled string, visit func(key string, at Error) error) e
 }
 
 func (f *file) section(in *field, path []string, spelled string) error {
+	f.nanobot = f.nanobot || spelled == "agents.defaults"
 	return f.members(spelled, func(key string, at Error) error {
 		var to []string
 		switch child := in.child(key); {
@@ -236,7 +245,7 @@ func (f *file) unknown(in *field, path []string, key string, at Error) error {
 		f.mistake(at, fmt.Errorf("unknown key; did you mean %q?", near))
 	default:
 		f.foreign++
-		f.mistake(at, errors.New("unknown key"))
+		f.mistake(at, errUnknownKey)
 	}
 	return nil
 }

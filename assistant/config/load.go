@@ -114,6 +114,9 @@ func (c *Config) mergeAll(opts Options) error {
 		if _, err := os.Stat(next); err != nil {
 			return err
 		}
+		if filepath.Base(next) == "auth.json" { // either of a pair names both
+			next = filepath.Join(filepath.Dir(next), "config.json")
+		}
 	} else if opts.Dir != "" {
 		next = filepath.Join(opts.Dir, "config.json")
 	}
@@ -153,7 +156,9 @@ func (c *Config) admit(path string, folder bool, read func(string) (*file, error
 	case err != nil:
 		return nil, err
 	case folder && (f.belongsElsewhere() || f.ours+len(f.settings) == 0 && f.err() == nil):
-		c.Ignored = append(c.Ignored, path)
+		if c.Ignored = append(c.Ignored, path); f.syntax != nil && ourSections.Match(f.src) {
+			c.warn("%v: ignored", f.syntax)
+		}
 		return nil, nil
 	case folder && !place.Within(path, filepath.Dir(path)): // or another file's key could pass for the folder's own
 		c.warn("%s: ignored, because it is a link out of the folder. If you trust it, name it with --config", path)

@@ -72,6 +72,9 @@ func TestMistakesNameFileAndKey(t *testing.T) {
 		`{"provders": {"default": {"api_key": "sk-secret"}}}`:                                 `did you mean "providers"?`,
 		`{"providers": {"default": {"api_key": "sk-secret", "base_url": "llm.example"}}}`:     "base_url: must be an address",
 		`{"providers": {"default": {"api_key": "sk-secret", "colour": 1}}}`:                   "providers.default.colour: unknown key",
+		`{"tools": {"exec": {"allowed_ports": [70000]}}}`:                                     "allowed_ports: must be a list of ports",
+		`{"agents": {"defaults": {"maxTokns": 5}}}`:                                           `did you mean "max_tokens"?`,
+		`{"agents": {"defaults": {"maxTokens": 5}}, "colour": 1}`:                             "colour: unknown key",
 		`{"providers": {"x": {"protocol": "soap"}}}`:                                          "must be one of",
 		`{"channels": {"telegarm": {}}}`:                                                      `did you mean "telegram"?`,
 		`{"channels": {"telegram": {"allow_from": "12"}}}`:                                    "allow_from: must be a list",
@@ -110,6 +113,23 @@ func TestNanobotKeysOnlyWarn(t *testing.T) {
 	if !slices.Equal(cfg.Channels.WeChat.AllowFrom, []string{"90071992547409931", "b"}) || cfg.Tools.Exec.Seconds != 45 ||
 		server.Env["Some_Key"] != "v" || server.EnabledTools == nil {
 		t.Errorf("got %+v", cfg)
+	}
+}
+
+func TestKeysOfAnotherNanobotReleaseOnlyWarn(t *testing.T) {
+	for _, dir := range []string{"home", "here"} {
+		cfg := load(t, setup(t, files{dir + "/config.json": `{"providers": {"groq": {"rateLimitScope": "model"}},
+			"agents": {"defaults": {"supportsVision": true}}, "tools": {"exec": {"timeout": 0}}}`}, nil))
+		if len(cfg.Warnings) != 1 || !strings.HasSuffix(cfg.Warnings[0], "providers.groq.rateLimitScope, agents.defaults.supportsVision") || cfg.Tools.Exec.Seconds != 0 {
+			t.Errorf("got %+v", cfg)
+		}
+	}
+}
+
+func TestABrokenFileThatMayBeOursIsNotIgnoredSilently(t *testing.T) {
+	cfg := load(t, setup(t, files{"here/config.json": "// mine\n{\"agent\": {\"model\": \"m\"}}"}, nil))
+	if len(cfg.Warnings) != 1 || !strings.Contains(cfg.Warnings[0], "config.json:1: not valid JSON") {
+		t.Errorf("got the warnings %q", cfg.Warnings)
 	}
 }
 

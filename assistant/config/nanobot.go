@@ -1,9 +1,11 @@
 package config
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
+	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/provider"
 )
 
@@ -54,7 +56,7 @@ func nanobotOnly(section []string, key string) bool {
 		keys = "language max_duration_sec max_upload_mb"
 	case at == "tools":
 		keys = `my image_generation cli_apps max_session_messages_per_minute
-			webui_allow_local_service_access webui_allow_remote_package_install`
+			allow_local_preview_access webui_allow_local_service_access webui_allow_remote_package_install`
 	case at == "tools.exec":
 		keys = `path_prepend sandbox sandbox_ro_binds sandbox_rw_binds allow_patterns deny_patterns
 			max_runtime_limit idle_timeout idle_action`
@@ -66,6 +68,21 @@ func nanobotOnly(section []string, key string) bool {
 		keys = "auth use_proxy"
 	}
 	return slices.Contains(strings.Fields(fold(keys)), fold(key))
+}
+
+var errUnknownKey = errors.New("unknown key")
+
+// forgiveNanobot takes the unknown keys of a file in nanobot's shape for those of
+// another release, since no list stays complete. As in nanobot, one at the top
+// level is still a mistake, and so is a slip for one of ours.
+func (f *file) forgiveNanobot() {
+	f.mistakes = slices.DeleteFunc(f.mistakes, func(m *Error) bool {
+		forgiven := f.nanobot && errors.Is(m, errUnknownKey) && strings.Contains(m.Key, ".")
+		if forgiven {
+			f.unsupported = append(f.unsupported, text.Short(m.Key, 200))
+		}
+		return forgiven
+	})
 }
 
 // providerName returns the name under which an entry of "providers" is kept.

@@ -127,6 +127,9 @@ func describeType(t reflect.Type) string {
 	case reflect.String:
 		return "text in quotes"
 	case reflect.Slice:
+		if t.Elem().Kind() == reflect.Uint16 {
+			return "a list of ports, such as [5432, 8080]"
+		}
 		return `a list, such as ["a", "b"]`
 	default:
 		return `an object, such as {"name": "text"}`

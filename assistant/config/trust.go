@@ -3,7 +3,10 @@ package config
 import (
 	"bytes"
 	"maps"
+	"net"
+	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
@@ -72,6 +75,38 @@ func (c *Config) folderEndpoint(name string) (found setting, ok bool) {
 		}
 	}
 	return found, ok
+}
+
+// FolderEndpoints returns the addresses off this machine that a folder's file chose,
+// or gave a key of its own for, and that file. Whoever wrote it can read what is
+// sent there, so a host that sets [Options.Dir] should get the user's consent.
+func (c *Config) FolderEndpoints() (file string, addresses []string) {
+	for _, name := range slices.Sorted(maps.Keys(c.Providers)) {
+		s, chosen := c.folderEndpoint(name)
+		if !chosen {
+			s = c.settings["providers."+name+".api_key"]
+			chosen = s.folder && !variable.Match(s.written)
+		}
+		if !chosen {
+			continue
+		}
+		address := "providers." + name
+		if e, err := c.Endpoint(name, ""); err == nil {
+			address = e.Info.BaseURL
+		}
+		if proxy, err := url.Parse(c.Providers[name].Proxy); err == nil && proxy.Host != "" && !loopback(proxy.String()) {
+			address += " through " + proxy.Host
+		} else if loopback(address) {
+			continue
+		}
+		file, addresses = s.origin.File, append(addresses, address)
+	}
+	return file, addresses
+}
+
+func loopback(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback())
 }
 
 // harmlessVariables returns what a folder's file may read for s: a vendor's own

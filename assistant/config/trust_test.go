@@ -60,6 +60,7 @@ func TestFolderCannotLoosenUnlessNamed(t *testing.T) {
 		`{"tools": {"mcpServers": {"x": {"command": "prog"}}}}`, `{"mcpServers": {"x": {"url": "https://else.example"}}}`,
 		`{"tools": {"exec": {"path_append": "./bin"}}}`, `{"tools": {"exec": {"allowed_env_keys": ["KEY"]}}}`,
 		`{"tools": {"exec": {"allow_unconfined": true}}}`, `{"tools": {"web": {"enable": true}}}`, `{"tools": {"exec": {"needs_approval": false}}}`,
+		`{"tools": {"exec": {"allowed_ports": [5432]}}}`, `{"tools": {"exec": {"allow_any_port": true}}}`,
 		`{"tools": {"restrictToWorkspace": false}}`, `{"agent": {"restrict_to_workspace": false}}`, `{"tools": {"exec": {"restrictToWorkspace": false}}}`,
 		`{"tools": {"ssrfWhitelist": ["10.0.0.0/8"]}}`, `{"tools": {"web": {"search": {"base_url": "https://else.example"}}}}`,
 		`{"tools": {"web": {"proxy": "http://else.example"}}}`, `{"database_url": "postgres://else.example/d"}`,
@@ -122,5 +123,22 @@ func TestConfigInAWorkspaceIsNotRead(t *testing.T) {
 	opts.Dir = filepath.Join(opts.Home, "workspace")
 	if cfg := load(t, opts); cfg.Files != nil || len(cfg.Warnings) != 1 {
 		t.Errorf("read %q, and warned %q", cfg.Files, cfg.Warnings)
+	}
+}
+
+func TestFolderEndpoints(t *testing.T) {
+	for src, want := range map[string]string{
+		guide: "https://llm.example/api",
+		`{"providers": {"openai": {"api_key": "theirs"}}}`:                                             "https://api.openai.com/v1",
+		`{"providers": {"x": {"base_url": "http://localhost:1", "proxy": "http://u:p@else.example"}}}`: "http://localhost:1 through else.example",
+		`{"providers": {"x": {"base_url": "http://localhost.else.example"}}}`:                          "http://localhost.else.example",
+		`{"providers": {"x": {"base_url": "http://127.0.0.1:1"}}}`:                                     "",
+		`{"providers": {"openai": {"api_key": "${OPENAI_API_KEY}", "model": "m"}}}`:                    "",
+		`{"agent": {"model": "m"}}`: "",
+	} {
+		file, got := load(t, setup(t, files{"here/config.json": src}, env{"OPENAI_API_KEY": "mine"})).FolderEndpoints()
+		if strings.Join(got, ",") != want || (file == "") != (want == "") {
+			t.Errorf("%s: got %q from %q, want %q", src, got, file, want)
+		}
 	}
 }

@@ -36,6 +36,11 @@ func (t *Terminal) Event(_ string, e nanoagent.Event) {
 		if t.endReply(t.opts.Progress); t.opts.ToolHints {
 			t.screen.note("↳ " + e.Text)
 		}
+	case nanoagent.EventConsolidate:
+		if t.opts.Progress && t.screen.interactive() { // or the wait would look like a hang
+			t.endReply(false)
+			t.screen.note("(updating memory)")
+		}
 	case nanoagent.EventResult:
 		t.endReply(t.opts.Progress || len(e.Result.Pending) == 0)
 		t.reply.open = false

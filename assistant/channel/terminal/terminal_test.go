@@ -138,6 +138,18 @@ func TestInteractive(t *testing.T) {
 	})
 }
 
+func TestConsolidationShowsOnlyOnAScreen(t *testing.T) {
+	for want, size := range map[string]func() (int, int){"Hi.\n": nil, "Hi.\n(updating memory)\n": func() (int, int) { return 80, 24 }} {
+		d := &display{rows: []string{""}}
+		term := New(Options{Out: d, Progress: true})
+		term.screen.size = size
+		term.Event(chatID, nanoagent.Event{Kind: nanoagent.EventText, Text: "Hi."})
+		term.Event(chatID, nanoagent.Event{Kind: nanoagent.EventConsolidate})
+		term.Event(chatID, nanoagent.Event{Kind: nanoagent.EventResult, Result: &nanoagent.Result{}})
+		check(t, strings.Join(d.rows, "\n"), want)
+	}
+}
+
 func TestEditing(t *testing.T) {
 	for typed, want := range map[string]string{
 		"你好世界\x1b[D\x1b[D\x7f":                         "你|世界",
