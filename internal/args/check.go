@@ -74,13 +74,13 @@ func describe(err error, faults ...string) error {
 	slices.Sort(faults) // the validator walks maps, and a result must not vary
 	faults = slices.Compact(faults)
 	if extra := len(faults) - maxFaults; extra > 0 {
-		faults = append(faults[:maxFaults], fmt.Sprintf("and %d more", extra))
+		faults = append(faults[:maxFaults], fmt.Sprintf("and at least %d more", extra))
 	}
 	return errors.New(strings.Join(faults, "; "))
 }
 
 func leaves(faults []string, e *jsonschema.ValidationError) []string {
-	for _, cause := range e.Causes {
+	for _, cause := range e.Causes[:min(len(e.Causes), 50*maxFaults)] {
 		faults = leaves(faults, cause)
 	}
 	if len(e.Causes) > 0 {

@@ -19,6 +19,8 @@ import (
 const (
 	// MaxDepth bounds the nesting of arguments and schemas.
 	MaxDepth = 100
+	// The validator takes some hundred bytes for each value, however short.
+	maxValues = 250_000
 	// The validator does exact arithmetic, so 1e999999 would cost it dearly.
 	maxDigits   = 400
 	maxExponent = 3 // digits
@@ -41,8 +43,9 @@ func CheckDepth(data []byte) error {
 }
 
 type reader struct {
-	src bytes.Buffer
-	dec jsontext.Decoder
+	src    bytes.Buffer
+	dec    jsontext.Decoder
+	values int
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -52,6 +55,7 @@ func parse(data []byte) (any, error) {
 	r, _ := readers.Get().(*reader)
 	r.src = *bytes.NewBuffer(data) // the decoder reads a Buffer in place
 	r.dec.Reset(&r.src, jsonx.Lenient)
+	r.values = 0
 	v, err := r.value()
 	if err == nil {
 		if _, end := r.dec.ReadToken(); !errors.Is(end, io.EOF) {
@@ -71,6 +75,9 @@ func (r *reader) value() (any, error) {
 	}
 	if r.dec.StackDepth() > MaxDepth {
 		return nil, errTooDeep
+	}
+	if r.values++; r.values > maxValues {
+		return nil, fmt.Errorf("the JSON has more than %d values", maxValues)
 	}
 	switch tok.Kind() {
 	case '{':
