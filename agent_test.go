@@ -133,6 +133,8 @@ func TestBudgets(t *testing.T) {
 	is(t, err, nanoagent.ErrBudget)
 	equal(t, u.Cost, 8)
 
+	_, err = run(nanoagent.Limits{Cost: -0.5}, nil)
+	is(t, err, nanoagent.ErrBudget)
 	_, err = run(nanoagent.Limits{Cost: 5}, nil, pt.Reply("ok"))
 	is(t, err, nanoagent.ErrNoPrice)
 	_, err = run(nanoagent.Limits{Cost: 5}, nil, pt.Respond(nanoagent.Response{Message: nanoagent.Assistant("free"), Priced: true}))

@@ -77,6 +77,15 @@ type ToolCall struct {
 	Fault string `json:"fault,omitempty"`
 }
 
+// NewToolCall returns a call with the arguments that a model wrote, broken or not.
+func NewToolCall(id, name, args string) ToolCall {
+	object, ok := jsonx.Object([]byte(args))
+	if ok {
+		args = ""
+	}
+	return ToolCall{ID: id, Name: name, Args: object, RawArgs: args}
+}
+
 // UnmarshalJSON undoes the escapes and indentation that encoders add to Args,
 // so that a stored call is sent again byte for byte.
 func (c *ToolCall) UnmarshalJSON(data []byte) error {

@@ -17,7 +17,7 @@ type LLMProvider interface {
 	// once ctx ends, with an error that wraps ctx.Err().
 	//
 	// A refusal or a reply stopped by the token limit is a Response; the loop
-	// makes the error. So are broken arguments: see [ToolCall.RawArgs]. A reply
+	// makes the error. So are broken arguments: see [NewToolCall]. A reply
 	// that broke off is an error. The loop retries an error that wraps
 	// [ErrUnavailable], [ErrRateLimit], [ErrCutStream] or [ErrBadCall], or a
 	// network error; see [ProviderError]. A Response may come beside an error,

@@ -52,8 +52,9 @@ func (p Price) of(u Usage) float64 {
 // day: see [Agent.Budget]. It is checked before each model call, so it can be
 // passed by the calls under way. It is safe for concurrent use, and is not stored.
 type Budget struct {
-	Tokens int     // 0 means no limit
-	Cost   float64 // in US dollars; 0 means no limit
+	// For each, 0 means no limit, and a negative one is spent.
+	Tokens int
+	Cost   float64 // in US dollars
 
 	mu    sync.Mutex
 	used  Usage
@@ -84,15 +85,15 @@ func (b *Budget) take() (u Usage) {
 }
 
 func (b *Budget) check() error {
-	if b.Tokens <= 0 && b.Cost <= 0 {
+	if b.Tokens == 0 && b.Cost == 0 {
 		return nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch used := b.used; {
-	case b.Tokens > 0 && used.tokens() >= b.Tokens:
+	case b.Tokens != 0 && used.tokens() >= b.Tokens:
 		return fmt.Errorf("%w: %d tokens used of %d", ErrBudget, used.tokens(), b.Tokens)
-	case b.Cost > 0 && used.Cost >= b.Cost:
+	case b.Cost != 0 && used.Cost >= b.Cost:
 		return fmt.Errorf("%w: $%.4g used of $%.4g", ErrBudget, used.Cost, b.Cost)
 	}
 	return b.blind

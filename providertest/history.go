@@ -13,6 +13,7 @@ import (
 )
 
 // CheckHistory returns the first reason for which some vendor would reject msgs.
+// It is for requests: a transcript may hold two user messages in a row, which the loop merges.
 func CheckHistory(msgs []nanoagent.Message) error {
 	if len(msgs) == 0 || msgs[0].Role != nanoagent.RoleUser {
 		return errors.New("the history does not start with a user message")

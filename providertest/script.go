@@ -2,7 +2,6 @@ package providertest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -129,13 +128,9 @@ func Call[Args any](tool string, args Args) Step {
 	return func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 		raw, err := jsonx.Marshal(args)
 		if s, ok := any(args).(string); ok {
-			raw = json.RawMessage(s)
+			raw = []byte(s)
 		}
-		call := nanoagent.ToolCall{ID: fmt.Sprint("call_", len(req.Messages)), Name: tool}
-		var ok bool
-		if call.Args, ok = jsonx.Object(raw); !ok {
-			call.RawArgs = string(raw)
-		}
+		call := nanoagent.NewToolCall(fmt.Sprint("call_", len(req.Messages)), tool, string(raw))
 		return &nanoagent.Response{Message: nanoagent.Assistant("", call), Finish: nanoagent.FinishToolCalls}, err
 	}
 }

@@ -86,7 +86,7 @@ func (p *Provider) read(ctx context.Context, body io.Reader, onDelta func(nanoag
 		case e.Finish != "":
 			return &nanoagent.Response{Message: nanoagent.Assistant(text.String(), calls...), Finish: e.Finish, Usage: e.Usage}, nil
 		case e.Call != nil:
-			calls = append(calls, e.Call.toolCall())
+			calls = append(calls, nanoagent.NewToolCall(e.Call.ID, e.Call.Name, e.Call.Args))
 		default:
 			text.WriteString(e.Text)
 			if onDelta != nil {

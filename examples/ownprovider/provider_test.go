@@ -72,7 +72,7 @@ func decode(in request) *nanoagent.Request {
 	for _, t := range in.Turns {
 		var calls []nanoagent.ToolCall
 		for _, c := range t.Calls {
-			calls = append(calls, c.toolCall())
+			calls = append(calls, nanoagent.NewToolCall(c.ID, c.Name, c.Args))
 		}
 		m := nanoagent.Assistant(t.Text, calls...)
 		m.Role, m.CallID, m.IsError = t.Role, t.CallID, t.Failed

@@ -1,8 +1,6 @@
 package ownprovider
 
 import (
-	"encoding/json"
-
 	"github.com/nanoagent/nanoagent"
 )
 
@@ -52,13 +50,4 @@ var kinds = map[string]error{
 	"too_long":  nanoagent.ErrContextFull,
 	"invalid":   nanoagent.ErrBadRequest,
 	"garbled":   nanoagent.ErrBadReply,
-}
-
-// toolCall leaves broken arguments to the loop, which repairs or refuses them.
-func (c call) toolCall() nanoagent.ToolCall {
-	var object map[string]json.RawMessage
-	if json.Unmarshal([]byte(c.Args), &object) != nil || object == nil {
-		return nanoagent.ToolCall{ID: c.ID, Name: c.Name, Args: json.RawMessage("{}"), RawArgs: c.Args}
-	}
-	return nanoagent.ToolCall{ID: c.ID, Name: c.Name, Args: json.RawMessage(c.Args)}
 }

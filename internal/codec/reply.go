@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/transport"
 )
 
@@ -162,12 +161,7 @@ func (r *Reply) AddCall(id, name, args, signature string) {
 
 // CallPart returns a call as a model wrote it. Broken arguments are left for the loop.
 func CallPart(id, name, args string) nanoagent.Part {
-	call := &nanoagent.ToolCall{ID: id, Name: name}
-	var ok bool
-	if call.Args, ok = jsonx.Object([]byte(args)); !ok {
-		call.RawArgs = args
-	}
-	return nanoagent.Part{Kind: nanoagent.PartCall, Call: call}
+	return nanoagent.Part{Kind: nanoagent.PartCall, Call: new(nanoagent.NewToolCall(id, name, args))}
 }
 
 // Stop records why the model stopped, in any vendor's words. A later reason

@@ -65,7 +65,7 @@ func (s *styler) run(piece string, final bool) string {
 // lineStart and inline return the output for the first used bytes of line. ok is
 // false if that depends on more, which can come only while known is false.
 func (s *styler) lineStart(line string, known bool) (out string, used int, ok bool) {
-	rest := strings.TrimLeft(line, " \t")
+	rest := strings.TrimLeft(line, " \t\r")
 	mayBeFence := strings.HasPrefix(rest, "```") || strings.HasPrefix(rest, "~~~")
 	if !known && (mayBeFence || strings.Trim(rest, "#`~-*+ ") == "") {
 		return "", 0, false

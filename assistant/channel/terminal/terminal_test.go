@@ -213,6 +213,7 @@ func TestStyler(t *testing.T) {
 }
 
 func FuzzStyler(f *testing.F) {
+	f.Add("\r", "```")
 	f.Add("# a **b", "** `c`\n```\n- d\n```")
 	f.Fuzz(func(t *testing.T, a, b string) {
 		got := style(a, b)
