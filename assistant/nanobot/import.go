@@ -156,7 +156,7 @@ func (im *importer) leftovers() {
 		path := filepath.Join(im.source, e.Name())
 		if !slices.Contains(homeEntries(), e.Name()) && path != im.workspace {
 			im.note("%s: %s", e.Name(), cmp.Or(map[string]string{
-				"media":        "attachments of past messages; the conversations keep their names",
+				"media":        "any files that no conversation names; the others are copied to its owner's workspace",
 				"pairing.json": "people approved by pairing; list them in the channel's allow_from",
 			}[e.Name()], "nothing here reads it"))
 		}

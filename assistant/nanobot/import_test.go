@@ -278,3 +278,22 @@ func FuzzTranscript(f *testing.F) {
 		}
 	})
 }
+
+func TestAttachmentsGoToTheirChatsOwner(t *testing.T) {
+	h := hometest.New(t)
+	h.Write(".nanobot/config.json", `{"channels": {"telegram": {"allowFrom": ["7"]}}}`)
+	h.Write(".nanobot/media/telegram/a b.png", "picture")
+	h.Write(".nanobot/media/telegram/other.png", "someone else's")
+	h.Write(".nanobot/sessions/telegram_7.jsonl", `{"role": "user", "content": "[file: /h/.nanobot/media/../config.json]", "media": ["C:\\Users\\u\\.nanobot\\media\\telegram\\a b.png"]}
+{"role": "assistant", "content": "[image: /h/.nanobot/media/telegram/other.png]"}
+{"role": "user", "content": "[image: /h/.nanobot/media/gone.png]"}
+{"role": "assistant", "content": "Fine."}`)
+	holds(t, strings.Join(run(t, h).Notes, "\n"), "the attachment media/gone.png")
+	want := map[string]string{".nanoagent/people/telegram%3a7/media/telegram/a b.png": "picture"}
+	if diff := cmp.Diff(want, snapshot(h, ".nanoagent/people")); diff != "" {
+		t.Error(diff)
+	}
+	holds(t, carryOn(t, h, "telegram", "7", "7"), "[attachment: media/telegram/a b.png]")
+	run(t, h, "telegram:7")
+	holds(t, h.Read(".nanoagent/workspace/media/telegram/a b.png"), "picture")
+}

@@ -87,6 +87,7 @@ func (im *importer) session(ctx context.Context, dir, name string) error {
 		im.note("session %s: %s", t.Key, note)
 	}
 	key := im.key(t.Key)
+	im.attachments(t, key.Owner)
 	id := im.stored("session", key.ID, sum)
 	if im.ledger.done[id] {
 		im.report.Unchanged++
