@@ -258,6 +258,8 @@ func TestCronJobsFireInTheGateway(t *testing.T) {
 	holds(t, u.run("cron"), "!no running scheduler")
 	u.run("cron", "remove", id)
 	holds(t, u.fail("cron", "remove", id)+u.fail("cron", "enable", id), "no such job")
+	_, errs = u.exit(2, "cron", "add", "tea", "--every", "60")
+	holds(t, errs, "needs a unit")
 }
 
 func Example() {

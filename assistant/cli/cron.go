@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -33,8 +34,10 @@ func (c *call) cron(ctx context.Context) error {
 		default:
 			err = switchJob(ctx, s.Cron, arg, verb == "enable")
 		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", arg, err)
+		if errors.Is(err, cron.ErrNotFound) {
+			return fmt.Errorf(`%w as %q; "nanoagent cron" lists them`, cron.ErrNotFound, arg)
+		} else if err != nil {
+			return err
 		}
 		c.say("Job %s is %sd.", arg, verb)
 		return nil

@@ -66,7 +66,12 @@ func (f *flags) parse(args []string) (rest []string, err error) {
 	set.BoolVar(&f.verbose, "verbose", false, "")
 	set.BoolVar(&f.verbose, "v", false, "")
 	set.Bool("version", false, "")
-	set.DurationVar(&f.every, "every", 0, "")
+	set.Func("every", "", func(s string) (err error) {
+		if f.every, err = time.ParseDuration(s); err != nil {
+			return errors.New("it needs a unit, as in 60s, 90m or 24h")
+		}
+		return nil
+	})
 	set.Func("owner", "", func(owner string) error {
 		f.owners = append(f.owners, owner)
 		return nil
