@@ -266,3 +266,11 @@ func TestTranscribe(t *testing.T) {
 		expect(t, fmt.Sprint(err), c[2])
 	}
 }
+
+func TestEveryVendorHasABaseURLVariable(t *testing.T) {
+	env := map[string]string{"DEEPSEEK_API_KEY": testKey, "DEEPSEEK_BASE_URL": "https://proxy.example/v1"}
+	e, err := provider.Resolve("deepseek", provider.Options{Getenv: func(name string) string { return env[name] }})
+	if err != nil || e.BaseURL != "https://proxy.example/v1" || !e.HasKey {
+		t.Errorf("got %+v, %v", e, err)
+	}
+}

@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/nanoagent/nanoagent"
 )
@@ -34,7 +36,7 @@ var families = []Family{
 	{Match: "mistral-* ministral-* magistral-* codestral-* devstral-* pixtral-*", Set: NineCharCallIDs | NoUserAfterTool},
 }
 
-var table = []Spec{
+var table = withBaseURLVars([]Spec{
 	{
 		Name: "openai", DisplayName: "OpenAI", KeyVars: []string{"OPENAI_API_KEY"},
 		BaseURL: "https://api.openai.com/v1", BaseURLVar: "OPENAI_BASE_URL",
@@ -186,4 +188,13 @@ var table = []Spec{
 		Name: "custom", DisplayName: "Any other server", KeyVars: []string{"CUSTOM_API_KEY"}, KeyOptional: true,
 		BaseURLVar: "CUSTOM_BASE_URL",
 	},
+})
+
+// withBaseURLVars gives each row NAME_BASE_URL. People expect it to work, and
+// would otherwise send to the vendor what they meant for their own proxy.
+func withBaseURLVars(specs []Spec) []Spec {
+	for i := range specs {
+		specs[i].BaseURLVar = cmp.Or(specs[i].BaseURLVar, strings.ToUpper(specs[i].Name)+"_BASE_URL")
+	}
+	return specs
 }
