@@ -184,8 +184,9 @@ func TestTurnsRunInTheOrderOfCommits(t *testing.T) {
 
 func TestOneOwnerCannotFillTheFleet(t *testing.T) {
 	t.Parallel()
+	pool := pgtest.Pool(t)
 	script := providertest.New(t, rt.Echo, rt.Echo, rt.Echo, rt.Echo)
-	c := replica(t, pgtest.Pool(t), cluster.Options{Agent: &nanoagent.Agent{Provider: script}, Workers: 1, MaxQueued: 3})
+	c := replica(t, pool, cluster.Options{Agent: &nanoagent.Agent{Provider: script}, Workers: 1, MaxQueued: 3})
 	ann := func(id string) nanoagent.Key { return nanoagent.Key{Owner: "ann", ID: id} }
 	for _, id := range []string{"1", "2", "3", "3"} { // a repeat is no new turn
 		rt.Send(t, c, ann(id), id)
