@@ -75,7 +75,7 @@ type Limits struct {
 	ContextTokens        int
 	ConsolidationTimeout time.Duration
 
-	MemoryBytes int // of an owner's memory in the prompt; 0 means 16 KiB
+	MemoryBytes int // of an owner's memory in the prompt; 0 means 16 KiB, or a quarter of the context if less
 }
 
 const defaultToolTimeout = 10 * time.Minute
@@ -91,7 +91,7 @@ func (l Limits) withDefaults() Limits {
 	l.MemoryWindow = positiveOr(l.MemoryWindow, 50)
 	l.ContextTokens = positiveOr(l.ContextTokens, 128_000)
 	l.ConsolidationTimeout = positiveOr(l.ConsolidationTimeout, 90*time.Second)
-	l.MemoryBytes = positiveOr(l.MemoryBytes, 16<<10)
+	l.MemoryBytes = positiveOr(l.MemoryBytes, min(16<<10, l.ContextTokens*bytesPerToken/4))
 	return l
 }
 

@@ -3,6 +3,8 @@ package nanoagent
 import (
 	"context"
 	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
@@ -34,6 +36,9 @@ func (r *run) tidy(ctx context.Context) error {
 	}
 	summary, err := r.digest(ctx, plan.old, true)
 	if err == nil {
+		if !tight && r.Room < r.limits.MemoryBytes { // the model may have changed since
+			r.Room *= 2
+		}
 		r.cut(ctx, plan, summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
@@ -107,15 +112,15 @@ func (r *run) planCut(tight bool) cutPlan {
 func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
 	c := r.Checkpoint
-	c.Memory, c.Summary, c.Context, c.TurnStart = memory, summary, plan.kept, plan.turnStart
+	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(maxSummaryBytes)), plan.kept, plan.turnStart
 	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c, Usage: r.meter.take()})
 }
 
-// replaceContext swaps the messages for as many others.
-func (r *run) replaceContext(msgs []Message) {
+// withContext returns the state with its messages swapped for as many others.
+func (r *run) withContext(msgs []Message) Checkpoint {
 	c := r.Checkpoint
 	c.Memory, c.Context = r.knownMemory, msgs
-	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c})
+	return c
 }
 
 func (r *run) dropOldFiles() {
@@ -136,6 +141,6 @@ func (r *run) dropOldFiles() {
 		return
 	}
 	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
-		r.replaceContext(msgs)
+		r.record(Record{Kind: RecordCheckpoint, Checkpoint: new(r.withContext(msgs))})
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 const (
 	noOutput       = "(no output)"
+	noReply        = "(I did not get to reply to this.)"
 	outcomeUnknown = "the call was interrupted and its outcome is unknown: it may or may not have taken effect. Check before repeating it"
 )
 
@@ -239,7 +240,7 @@ func withoutFiles(msgs []Message, from, to int, why string) (out []Message) {
 // unseen returns the index of the first message after the model's last.
 func unseen(msgs []Message) int {
 	i := len(msgs)
-	for i > 0 && msgs[i-1].Role != RoleAssistant {
+	for i > 0 && (msgs[i-1].Role != RoleAssistant || msgs[i-1].Text() == noReply) {
 		i--
 	}
 	return i

@@ -272,3 +272,41 @@ func TestLongConversationRepeatsItsPrefix(t *testing.T) {
 		t.Fail()
 	}
 }
+
+func TestSmallWindowNeverBlocksASession(t *testing.T) {
+	for _, notes := range []pt.Step{pt.Reply(goodNotes), pt.Reply("ok")} {
+		a, c := remembering(t, notes, strings.Repeat("- A fact that takes room\n", 600))
+		c.window = 3000
+		for i := range 80 {
+			if i%30 == 29 {
+				_, err := a.Session(key).Run(t.Context(), ask(strings.Repeat("paste ", 40_000)))
+				is(t, err, nanoagent.ErrContextFull)
+			}
+			must(a.Session(key).Run(t.Context(), ask(strings.Repeat("word ", 60))))
+		}
+		contains(t, c.last().Instructions, "A fact that takes room")
+	}
+}
+
+func TestOverflowByOneCallsArguments(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	c.window, c.talk = 6000, pt.New(t, pt.Call("write", struct{ S string }{strings.Repeat("x", 7000)}), pt.Reply("done")).Chat
+	a.Tools = nanoagent.NewRegistry(nanoagent.NewTool("write", "", func(context.Context, struct{ S string }) (string, error) { return "written", nil }))
+	equal(t, must(a.Session(key).Run(t.Context(), ask("go"))).Text(), "done")
+}
+
+func TestCallIDsStayUniqueAcrossConsolidations(t *testing.T) {
+	a, c := remembering(t, pt.Reply(goodNotes), "")
+	a.Limits.MemoryWindow, a.Tools = 4, nanoagent.NewRegistry(echo[none]("f"))
+	c.talk = func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		if req.Messages[len(req.Messages)-1].Role == nanoagent.RoleTool {
+			return pt.Reply("ok")(ctx, req)
+		}
+		return &nanoagent.Response{Message: nanoagent.Assistant("", nanoagent.NewToolCall("call_0", "f", ""))}, nil
+	}
+	var all []nanoagent.Message
+	for range 4 {
+		all = slices.Concat(all, ask("go"), must(a.Session(key).Run(t.Context(), ask("go"))).Messages)
+	}
+	equal(t, must(a.Session(key).Messages(t.Context())), all)
+}

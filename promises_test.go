@@ -22,6 +22,7 @@ type storm struct {
 	rand   *rand.Rand
 	cancel context.CancelFunc
 
+	merges bool // the host keeps the history
 	last   *nanoagent.Request
 	answer string // of the last reply, if that was a whole one
 	serial int
@@ -34,7 +35,7 @@ func (s *storm) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Re
 	if err := pt.CheckHistory(req.Messages); err != nil {
 		s.t.Errorf("promise 2: %v", err)
 	}
-	if s.last != nil && !extends(req.Messages, s.last.Messages) {
+	if s.last != nil && !extends(req.Messages, s.last.Messages, s.merges) {
 		s.t.Errorf("promise 5:\n%s", cmp.Diff(s.last.Messages, req.Messages))
 	}
 	s.last, s.answer = req.Clone(), ""
@@ -92,19 +93,19 @@ func (s *storm) tool(ctx context.Context, in number) (string, error) {
 	return strings.Repeat("\xff<", in.N%7-3), nil
 }
 
-// extends allows an unanswered user message to gain the next one's parts.
-func extends(next, prev []nanoagent.Message) bool {
+// extends may allow an unanswered user message to gain the next one's parts.
+func extends(next, prev []nanoagent.Message, merges bool) bool {
 	n := len(prev) - 1
 	if len(next) <= n || !cmp.Equal(next[:n], prev[:n]) || len(next[n].Parts) < len(prev[n].Parts) {
 		return false
 	}
-	return cmp.Equal(next[n].Parts[:len(prev[n].Parts)], prev[n].Parts)
+	return cmp.Equal(next[n], prev[n]) || merges && cmp.Equal(next[n].Parts[:len(prev[n].Parts)], prev[n].Parts)
 }
 
 func TestPromisesHoldInAStorm(t *testing.T) {
 	for seed := range uint64(300) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			s := &storm{t: t, rand: rand.New(rand.NewPCG(seed, 1)), runnable: map[int]bool{}}
+			s := &storm{t: t, merges: seed%4 > 1, rand: rand.New(rand.NewPCG(seed, 1)), runnable: map[int]bool{}}
 			read, guarded := nanoagent.NewTool("read", "", s.tool), nanoagent.NewTool("guarded", "", s.tool)
 			read.ReadOnly, guarded.NeedsApproval = true, func(number) bool { return true }
 			a := newAgent(s, read, guarded, nanoagent.NewTool("write", "", s.tool))

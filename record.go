@@ -50,6 +50,7 @@ type Checkpoint struct {
 	Memory  string    `json:"memory,omitempty"`  // as shown to the model
 	Summary string    `json:"summary,omitempty"` // of the messages left behind
 	Context []Message `json:"context,omitempty"` // the messages still sent
+	Room    int       `json:"room,omitempty"`    // bytes for Memory, and for Summary, if the window proved too small
 
 	// The turn under way, if any.
 	TurnSeq   int64  `json:"turn_seq,omitempty"`

@@ -149,6 +149,9 @@ func (s *state) apply(rec *Record) {
 	if rec.End != "" {
 		s.open = false
 	}
+	if last := len(s.Context) - 1; rec.End == endSuperseded && last >= 0 && s.Context[last].Role == RoleUser {
+		s.Context = append(s.Context, Assistant(noReply)) // merging would change what was already sent
+	}
 	if rec.End == endStopped { // or the model would take the request up again with the next one
 		s.Context = append(s.Context, Assistant("(I was stopped here, and will not go on with this unless asked.)"))
 	}

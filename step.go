@@ -24,10 +24,10 @@ func (r *run) step(ctx context.Context) error {
 	}
 	r.event(Event{Kind: EventStep})
 	c := modelCall{run: r, live: r.emit != nil}
-	resp, err := c.send(ctx, r.request(r.Context))
+	resp, err := c.send(ctx, r.request(&r.Checkpoint))
 	for i := 0; i < maxShrinks && errors.Is(err, ErrContextFull) && r.lease != nil && r.shrink(ctx); i++ {
 		c.again(ctx, err, 0)
-		resp, err = c.send(ctx, r.request(r.Context))
+		resp, err = c.send(ctx, r.request(&r.Checkpoint))
 	}
 	if rejected(err) {
 		resp, err = r.sendLess(ctx, &c, err)
@@ -38,10 +38,10 @@ func (r *run) step(ctx context.Context) error {
 	return r.accept(resp)
 }
 
-func (r *run) request(msgs []Message) *Request {
+func (r *run) request(c *Checkpoint) *Request {
 	req := &Request{
-		Instructions: r.instructions(),
-		Messages:     sendable(msgs),
+		Instructions: r.instructions(c),
+		Messages:     sendable(c.Context),
 		Tools:        r.agent.Tools.sharedSpecs(),
 		Settings:     r.agent.Settings,
 		Cache:        &r.cache,
@@ -55,43 +55,6 @@ func (r *run) request(msgs []Message) *Request {
 	return req
 }
 
-func rejected(err error) bool { return errors.Is(err, ErrBadRequest) || errors.Is(err, ErrRefused) }
-
-// sendLess keeps one bad message from failing every later request. Vendors do not
-// say which it was, so it tries without each suspect, and keeps what works.
-func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Response, error) {
-	const why = "the model could not take it. Say so if it matters"
-	split, end := unseen(r.Context), len(r.Context)
-	var tries [][]Message
-	if errors.Is(cause, ErrBadRequest) {
-		tries = append(tries, withoutFiles(r.Context, split, end, why), withoutFiles(r.Context, 0, split, why))
-		if tries[0] != nil && tries[1] != nil {
-			tries = append(tries, withoutFiles(r.Context, 0, end, why))
-		}
-	}
-	if split < r.TurnStart { // an earlier turn failed on these
-		msgs := slices.Clone(r.Context)
-		for i := split; i < r.TurnStart; i++ {
-			msgs[i].Parts = []Part{Text("[A message is left out here: " + why + ".]")}
-		}
-		tries = append(tries, msgs)
-	}
-	for _, msgs := range tries {
-		if msgs == nil {
-			continue
-		}
-		c.again(ctx, cause, 0)
-		resp, err := c.send(ctx, r.request(msgs))
-		if err == nil {
-			r.replaceContext(msgs)
-		}
-		if !rejected(err) {
-			return resp, err
-		}
-	}
-	return nil, cause
-}
-
 // accept records a reply, and returns an error if it ends the turn with less than an answer.
 func (r *run) accept(resp *Response) error {
 	m := resp.Message
@@ -101,6 +64,9 @@ func (r *run) accept(resp *Response) error {
 	case FinishLength:
 		m = cutLastCall(m)
 	default:
+	}
+	if r.Summary != "" {
+		m = withLongIDs(m, r.seq)
 	}
 	m, says := settleReply(m, &r.ids)
 	rec := Record{Kind: RecordMessage, Messages: []Message{m}, Tokens: resp.Usage.tokens()}
@@ -141,6 +107,18 @@ func cutLastCall(m Message) Message {
 			p.Call.Args, p.Call.RawArgs = nil, ""
 			p.Call.Fault = "not run: the reply reached the token limit and this call was cut off. Call it again with shorter arguments, or split the work"
 			break
+		}
+	}
+	return m
+}
+
+// withLongIDs keeps ids such as "call_0" from repeating those of messages that
+// were consolidated, and that the loop no longer knows. Long ones are random.
+func withLongIDs(m Message, seq int64) Message {
+	m = m.Clone()
+	for _, p := range m.Parts {
+		if p.Call != nil && len(p.Call.ID) < 24 {
+			p.Call.ID = fmt.Sprintf("%s_r%d", p.Call.ID, seq)
 		}
 	}
 	return m

@@ -13,6 +13,7 @@ import (
 func TestRepair(t *testing.T) {
 	for in, want := range map[string]string{
 		`{"a":1,}`:                             `{"a":1}`,
+		`{"a":"x",,"b":1,,}`:                   `{"a":"x","b":1}`,
 		`{"a":[1,2,],}`:                        `{"a":[1,2]}`,
 		`{'a': 'it\'s "x"'}`:                   `{"a":"it's \"x\""}`,
 		"```json\n{\"a\": 1}\n```":             `{"a":1}`,
@@ -89,6 +90,7 @@ func TestCheck(t *testing.T) {
 		`{"n":1,"m":{"k":"false"}}`:          `{"m":{"k":false},"n":1}`,
 		`{"n":1,"either":"5","opt":null}`:    `{"n":1,"either":"5","opt":null}`,
 		`{"n":1,"opt":"5"}`:                  `{"n":1,"opt":5}`,
+		`{"n":1,"l":"['1',2,]"}`:             `{"l":[1,2],"n":1}`,
 		`{"n":1,"n":1}`:                      `{"n":1,"n":1}`,
 	} {
 		if got, err := c.Check([]byte(in)); err != nil || string(got) != want {
@@ -96,13 +98,15 @@ func TestCheck(t *testing.T) {
 		}
 	}
 	for in, want := range map[string]string{
-		`{"n":5.5}`:           "at '/n': got number, want integer",
-		`{"n":"5 apples"}`:    "got string, want integer",
-		`{"n":null}`:          "got null",
-		`{"n":1,"l":"1,2"}`:   "want array",
-		`{"z":1,"y":1,"b":1}`: "additional properties 'y', 'z' not allowed; at '/b': got number, want boolean; missing property 'n'",
-		`{"n":1,"n":2}`:       "twice",
-		`{"n":1e99999999}`:    "out of range",
+		`{"n":5.5}`:              "at '/n': got number, want integer",
+		`{"n":"5 apples"}`:       "got string, want integer",
+		`{"n":1,"l":"[1,2"}`:     "want array",
+		`{"n":1,"o":"{\"n\":1"}`: "want object",
+		`{"n":null}`:             "got null",
+		`{"n":1,"l":"1,2"}`:      "want array",
+		`{"z":1,"y":1,"b":1}`:    "additional properties 'y', 'z' not allowed; at '/b': got number, want boolean; missing property 'n'",
+		`{"n":1,"n":2}`:          "twice",
+		`{"n":1e99999999}`:       "out of range",
 		strings.Repeat(`{"o":`, 200) + "1" + strings.Repeat("}", 200): "nested",
 	} {
 		if _, err := c.Check([]byte(in)); err == nil || !strings.Contains(err.Error(), want) {

@@ -152,6 +152,9 @@ func unquote(want jsonschema.Types, s string) (any, bool) {
 		s = literal
 	}
 	inner, err := parse([]byte(s))
+	if err != nil && want&(typeArray|typeObject) != 0 {
+		inner, err = parseRepaired(s)
+	}
 	if err != nil {
 		return nil, false
 	}
@@ -170,4 +173,17 @@ func unquote(want jsonschema.Types, s string) (any, bool) {
 		got = typeObject
 	}
 	return inner, want&got != 0
+}
+
+// parseRepaired reads, say, a Python list.
+func parseRepaired(s string) (any, error) {
+	fixed, err := Repair(`{"v":` + s + "}")
+	if err != nil {
+		return nil, err
+	}
+	v, err := parse(fixed)
+	if wrapper, _ := v.(map[string]any); len(wrapper) == 1 {
+		return wrapper["v"], err
+	}
+	return nil, errAmbiguous
 }

@@ -112,6 +112,8 @@ func (m *masker) token(s string) (int, error) {
 			return 0, errAmbiguous
 		}
 		m.closers = m.closers[:last]
+	case c == ',' && m.skeleton[len(m.skeleton)-1] == ',' && m.closers[len(m.closers)-1] == '}':
+		return 1, nil // in an array it may stand for a missing element
 	case c != ',' && c != ':':
 		return m.bare(s)
 	}

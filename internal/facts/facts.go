@@ -12,6 +12,8 @@ import (
 // Gap stands for the lines that Fit leaves out.
 const Gap = "[More facts are left out here.]"
 
+const ownSection = "## Other facts"
+
 // Of returns a line without its bullet, in the form in which facts are compared.
 func Of(line string) string {
 	words := strings.Fields(line)
@@ -34,7 +36,11 @@ func Set(lines iter.Seq[string]) map[string]bool {
 func Edit(page string, add, remove []string) (edited string, removed int) {
 	unwanted := Set(slices.Values(remove))
 	var out strings.Builder
+	section := ownSection
 	for line := range strings.Lines(page) {
+		if isHeading(line) && strings.HasPrefix(line, "##") {
+			section = Of(line)
+		}
 		if fact := Of(line); fact != "" && unwanted[fact] {
 			removed++
 		} else {
@@ -51,6 +57,10 @@ func Edit(page string, add, remove []string) (edited string, removed int) {
 			if out.Len() > 0 && !strings.HasSuffix(out.String(), "\n") {
 				out.WriteString(eol)
 			}
+			if section != ownSection { // or it would read as part of that one
+				section = ownSection
+				out.WriteString(eol + section + eol + eol)
+			}
 			out.WriteString("- " + fact + eol)
 			have[fact] = true
 		}
@@ -58,19 +68,46 @@ func Edit(page string, add, remove []string) (edited string, removed int) {
 	return out.String(), removed
 }
 
-// Missing lists under title the facts of page that other lacks, or returns "".
+// Missing lists under title the facts of page that other lacks, or has under
+// another heading. If there are none it returns "".
 func Missing(title, page, other string) string {
-	have := Set(strings.Lines(other))
+	have := map[string][]string{}
+	for heading, fact := range filed(other) {
+		have[fact] = append(have[fact], heading)
+	}
 	lines := []string{title}
-	for line := range strings.Lines(page) {
-		if fact := Of(line); fact != "" && fact != Gap && !have[fact] {
+	for heading, fact := range filed(page) {
+		under := have[fact]
+		switch {
+		case slices.Contains(under, heading) || slices.Contains(under, Gap) || heading == Gap && under != nil:
+		case heading == "" || heading == Gap:
 			lines = append(lines, "- "+fact)
+		default:
+			lines = append(lines, "- "+fact+" (under "+heading+")")
 		}
 	}
 	if len(lines) == 1 {
 		return ""
 	}
 	return strings.Join(lines, "\n")
+}
+
+// filed yields each fact with its heading, which is Gap where it is unknown.
+func filed(page string) iter.Seq2[string, string] {
+	return func(yield func(heading, fact string) bool) {
+		heading := ""
+		for line := range strings.Lines(page) {
+			if fact := Of(line); fact == Gap || isHeading(line) {
+				heading = fact
+			} else if fact != "" && !yield(heading, fact) {
+				return
+			}
+		}
+	}
+}
+
+func isHeading(line string) bool {
+	return strings.HasPrefix(line, "#") && strings.HasPrefix(strings.TrimLeft(line, "#"), " ")
 }
 
 // Fit keeps at most limit bytes of a page: its first lines and its last, which
@@ -81,8 +118,8 @@ func Fit(page string, limit int) string {
 	}
 	head := page[:strings.LastIndexByte(page[:limit/2], '\n')+1]
 	_, tail, _ := strings.Cut(page[len(page)-limit/2:], "\n")
-	if head == "" && tail == "" { // one huge paragraph
-		head = text.Head(page, limit) + "…\n"
+	if len(head)+len(tail) < limit/4 { // a huge paragraph
+		head = text.Head(page, limit-len(tail)) + "…\n"
 	}
 	return head + Gap + "\n" + tail
 }

@@ -1,0 +1,111 @@
+package nanoagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/facts"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const couldNotTake = "the model could not take it. Say so if it matters"
+
+func rejected(err error) bool {
+	return errors.Is(err, ErrBadRequest) || errors.Is(err, ErrRefused) || errors.Is(err, ErrContextFull)
+}
+
+// sendLess keeps one part of a prompt from failing every later request. Vendors do
+// not say which it was, so it tries without each suspect, and keeps only what works.
+func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Response, error) {
+	tries := r.withoutSuspects(errors.Is(cause, ErrBadRequest))
+	if errors.Is(cause, ErrContextFull) {
+		tries = r.squeezed()
+	}
+	for _, try := range tries {
+		c.again(ctx, cause, 0)
+		resp, err := c.send(ctx, r.request(&try))
+		if err == nil {
+			r.record(Record{Kind: RecordCheckpoint, Checkpoint: &try})
+		}
+		if !rejected(err) {
+			return resp, err
+		}
+	}
+	return nil, cause
+}
+
+// withoutSuspects leaves out the new files, the old, or all; and then what an earlier turn failed on.
+func (r *run) withoutSuspects(files bool) (tries []Checkpoint) {
+	add := func(msgs []Message) {
+		if msgs != nil {
+			tries = append(tries, r.withContext(msgs))
+		}
+	}
+	split, end := unseen(r.Context), len(r.Context)
+	if files {
+		add(withoutFiles(r.Context, split, end, couldNotTake))
+		add(withoutFiles(r.Context, 0, split, couldNotTake))
+		if len(tries) == 2 {
+			add(withoutFiles(r.Context, 0, end, couldNotTake))
+		}
+	}
+	if split >= r.TurnStart {
+		return tries
+	}
+	msgs := slices.Clone(r.Context)
+	for i := split; i < r.TurnStart; i++ {
+		what := "A message"
+		if msgs[i].Role == RoleTool && !msgs[i].IsError {
+			what = "The call ran and succeeded. Its output"
+		}
+		if msgs[i].Role != RoleAssistant {
+			msgs[i].Parts = []Part{Text(fmt.Sprintf("[%s is left out here: %s.]", what, couldNotTake))}
+		}
+	}
+	add(msgs)
+	return tries
+}
+
+// squeezed serves a window that is full with nothing left to consolidate. It
+// lightens the last step, and then gives memory and the summary ever less room.
+func (r *run) squeezed() (tries []Checkpoint) {
+	if r.lease == nil { // the host keeps the history, and must shorten it
+		return nil
+	}
+	c := r.withContext(lightened(r.Context, max(unseen(r.Context)-1, r.TurnStart)))
+	size := r.size()
+	add := func() {
+		if c.size() < size*19/20 {
+			tries, size = append(tries, c), c.size()
+		}
+	}
+	add()
+	for notes := max(len(c.Memory), len(c.Summary)); notes > 100; notes = c.Room {
+		c.Room = notes / 3
+		c.Memory, c.Summary = facts.Fit(r.knownMemory, c.Room), text.Clip(r.Summary, c.Room)
+		add()
+	}
+	return tries
+}
+
+func (c *Checkpoint) size() int {
+	return estimateTokens(c.Context...) + (len(c.Memory)+len(c.Summary))/bytesPerToken
+}
+
+// lightened returns msgs with, from the given one on, no long arguments and no files in results.
+func lightened(msgs []Message, from int) []Message {
+	msgs = slices.Clone(msgs)
+	for i := from; i < len(msgs); i++ {
+		msgs[i] = msgs[i].Clone()
+		for j, p := range msgs[i].Parts {
+			if p.Call != nil && len(p.Call.Args) > 1000 {
+				p.Call.Args = []byte(`{"note":"The arguments were given, and are left out here for their length."}`)
+			} else if p.Kind == PartFile && msgs[i].Role == RoleTool {
+				msgs[i].Parts[j] = Text("[A file is left out here: " + couldNotTake + ".]")
+			}
+		}
+	}
+	return msgs
+}
