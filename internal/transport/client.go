@@ -29,18 +29,6 @@ const (
 	maxJoined = 4 << 10
 )
 
-// pool is shared so that providers made per tenant reuse connections.
-// http.DefaultTransport keeps only two idle ones for each host.
-var pool = &http.Transport{
-	Proxy:               http.ProxyFromEnvironment,
-	DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-	TLSHandshakeTimeout: 30 * time.Second,
-	MaxIdleConnsPerHost: 4096,
-	IdleConnTimeout:     90 * time.Second,
-	ForceAttemptHTTP2:   true,
-	HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Minute},
-}
-
 // A Client makes requests to one endpoint. It is safe for concurrent use.
 type Client struct {
 	*Endpoint
