@@ -111,6 +111,11 @@ func TestRawSchemaIsMadePortable(t *testing.T) {
 		`{"type":"object","properties":{"z":{"description":"Z","type":"integer"},"$schema":{},"a":{"items":{},"const":true}}}`)
 	equal(t, schemaOf(rawTool(``)), `{"type":"object","properties":{}}`)
 
+	long := rawTool(`{"properties":{"s":{"description":"Text","maxLength":2000}}}`)
+	equal(t, schemaOf(long), `{"type":"object","properties":{"s":{"description":"Text (at most 2000 characters)"}}}`)
+	_, err := nanoagent.NewRegistry(long).Call(t.Context(), "t", []byte(`{"s":"`+strings.Repeat("x", 2001)+`"}`))
+	contains(t, fmt.Sprint(err), "maxLength")
+
 	defs := `"d0":{"type":"string"}`
 	for i := 1; i < 40; i++ {
 		defs += fmt.Sprintf(`,"d%d":{"properties":{"a":{"$ref":"#/$defs/d%d"},"b":{"$ref":"#/$defs/d%[2]d"}}}`, i, i-1)

@@ -12,6 +12,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/cli"
 	"github.com/nanoagent/nanoagent/assistant/internal/hometest"
+	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/providertest"
 )
 
@@ -277,5 +278,27 @@ func BenchmarkRun(b *testing.B) {
 	u.Env["CUSTOM_BASE_URL"], u.Env["MODEL"] = server.URL, "m"
 	for b.Loop() {
 		u.run("-m", "hello")
+	}
+}
+
+// One schema that the server cannot compile would spoil every call. No tool runs here.
+func TestLlamaTakesAllTenTools(t *testing.T) {
+	url := os.Getenv("NANOAGENT_LLAMA_URL")
+	if url == "" {
+		t.Skip(`set NANOAGENT_LLAMA_URL to a llama.cpp server with the key "test" and the model "tiny"`)
+	}
+	u := newUser(t)
+	server := providertest.NewServer(t, providertest.Reply("hi"))
+	u.Env["OPENAI_API_KEY"], u.Env["OPENAI_BASE_URL"] = "sk-hush", server.URL
+	u.exit(0, "-m", "hello")
+
+	req := &nanoagent.Request{Messages: []nanoagent.Message{nanoagent.User("hello")},
+		Tools: server.Requests()[0].Request.Tools, Settings: nanoagent.Settings{MaxTokens: 300}}
+	llama, err := provider.New("llamacpp/tiny", provider.Options{BaseURL: url, APIKey: "test"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if resp, err := llama.Chat(t.Context(), req); err != nil || len(req.Tools) != 10 || len(resp.Message.ToolCalls()) == 0 {
+		t.Errorf("with %d tools: %+v, %v", len(req.Tools), resp, err)
 	}
 }

@@ -19,6 +19,8 @@ const (
 	MaxBytes = 1 << 20
 	// maxInlined bounds what inlining may add, since references can multiply.
 	maxInlined = 256 << 10
+	// llama.cpp cannot compile a much larger bound, and then constrains no call at all.
+	maxRepeats = 1000
 )
 
 var (
@@ -88,7 +90,7 @@ func (o object) encode() jsontext.Value {
 
 // Portable rewrites a valid schema as all vendors take it: the root is an
 // object with properties, references are inlined unless recursive, true is {},
-// and $schema is gone. It also returns the names of the root's properties.
+// large bounds are words, and $schema is gone. It also returns the names of the root's properties.
 func Portable(raw []byte) (schema []byte, properties []string, err error) {
 	raw, _ = jsonx.Object(raw)
 	in := inliner{root: members(raw), found: map[string]object{}, budget: maxInlined}
@@ -125,7 +127,7 @@ type inliner struct {
 
 // schema rewrites one schema, inside the given references.
 func (in *inliner) schema(s object, inside []string) object {
-	s = s.without("$schema")
+	s = s.without("$schema").inWords("maxLength", "characters").inWords("maxItems", "items")
 	for i, m := range s {
 		switch {
 		case slices.Contains(holdsSchemaMap, m.name):
@@ -150,6 +152,18 @@ func (in *inliner) schema(s object, inside []string) object {
 		}
 	}
 	return s
+}
+
+// inWords moves a large bound into the description. Validation still enforces it.
+func (o object) inWords(bound, unit string) object {
+	n, err := strconv.ParseFloat(string(o.get(bound)), 64)
+	if err != nil || n <= maxRepeats {
+		return o
+	}
+	var description string
+	_ = json.Unmarshal(o.get("description"), &description) // there may be none
+	description = strings.TrimSpace(fmt.Sprintf("%s (at most %.0f %s)", description, n, unit))
+	return append(o.without(bound, "description"), member{"description", jsonx.AppendString(nil, description)})
 }
 
 func (in *inliner) each(schemas jsontext.Value, inside []string) jsontext.Value {
