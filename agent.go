@@ -22,10 +22,10 @@ type Agent struct {
 	Store  SessionStore
 	Memory Memory
 
-	// Facts returns what the model should know at the start of a session's turn.
+	// Briefing returns what the model should know at the start of a session's turn.
 	// It is stored with the user's message, so it may vary freely. Nil means the
 	// local date and time.
-	Facts func(ctx context.Context) string
+	Briefing func(ctx context.Context) string
 
 	// Approve decides on calls that need approval where there is no session to
 	// pause: in [Agent.Run] and in subagents. The Decision's ID is ignored, and an

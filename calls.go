@@ -74,7 +74,7 @@ func (r *run) pause() error {
 		}
 	})
 	if list != nil {
-		r.record(Record{Kind: RecordPause, Pending: list})
+		r.record(Record{Pending: list})
 	}
 	return ErrPaused
 }
@@ -113,13 +113,13 @@ func (r *run) start(ctx context.Context, j *job) error {
 	if ctx.Err() != nil || j.err != nil {
 		return ctx.Err()
 	}
-	r.record(Record{Kind: RecordStart, CallID: j.call.ID})
+	r.record(Record{Started: j.call.ID})
 	return r.save(ctx)
 }
 
 // complete stores a call's result, and returns an error if the run must end.
 func (r *run) complete(ctx context.Context, j *job) error {
-	rec := Record{Kind: RecordMessage, Messages: []Message{j.result(r.limits.ResultBytes)}, Usage: r.meter.take()}
+	rec := Record{Messages: []Message{j.result(r.limits.ResultBytes)}, Usage: r.meter.take()}
 	rec.Messages[0].Final = rec.Messages[0].Final && !r.final
 	if j.abort != nil { // in one record, so that no crash lets the other calls run
 		rec.Messages, rec.End = append(rec.Messages, unrun(r.calls[1:], "the turn ended first")...), endStopped

@@ -42,7 +42,7 @@ func (r *run) tidy(ctx context.Context) error {
 		r.cut(ctx, plan, summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
-		r.record(Record{Kind: RecordPostpone, Usage: r.meter.take()})
+		r.record(Record{Postponed: true, Usage: r.meter.take()})
 	}
 	return ctx.Err()
 }
@@ -113,7 +113,7 @@ func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
 	c := r.Checkpoint
 	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(maxSummaryBytes)), plan.kept, plan.turnStart
-	r.record(Record{Kind: RecordCheckpoint, Checkpoint: &c, Usage: r.meter.take()})
+	r.record(Record{Checkpoint: &c, Usage: r.meter.take()})
 }
 
 // withContext returns the state with its messages swapped for as many others.
@@ -141,6 +141,6 @@ func (r *run) dropOldFiles() {
 		return
 	}
 	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
-		r.record(Record{Kind: RecordCheckpoint, Checkpoint: new(r.withContext(msgs))})
+		r.record(Record{Checkpoint: new(r.withContext(msgs))})
 	}
 }

@@ -169,7 +169,7 @@ func (r *run) keep(ctx context.Context, n notes) error {
 	if len(n.Remember)+len(n.Forget) == 0 {
 		return nil
 	}
-	_, err := editFacts(ctx, m, r.key.Owner, n.Remember, n.Forget)
+	_, err := facts.Update(ctx, m, r.key.Owner, n.Remember, n.Forget)
 	return err
 }
 

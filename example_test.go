@@ -9,6 +9,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 type Forecast struct {
@@ -131,7 +132,7 @@ func ExampleSession() {
 		Provider: model,
 		Store:    new(memstore.Sessions),
 		Memory:   memory,
-		Tools:    nanoagent.NewRegistry(nanoagent.MemoryTools(memory)...),
+		Tools:    nanoagent.NewRegistry(recall.Tools(memory)...),
 	}
 	session := agent.Session(nanoagent.Key{Owner: "user-42", ID: "chat-1"})
 	res, err := session.Run(ctx, []nanoagent.Message{nanoagent.User("I prefer tea.")})

@@ -36,8 +36,8 @@ func ask(text string) []nanoagent.Message { return []nanoagent.Message{nanoagent
 func newAgent(p nanoagent.LLMProvider, tools ...nanoagent.Tool) *nanoagent.Agent {
 	return &nanoagent.Agent{
 		Provider: p, Tools: nanoagent.NewRegistry(tools...), Store: new(memstore.Sessions),
-		Limits: nanoagent.Limits{RetryDelay: time.Nanosecond},
-		Facts:  func(context.Context) string { return "" },
+		Limits:   nanoagent.Limits{RetryDelay: time.Nanosecond},
+		Briefing: func(context.Context) string { return "" },
 	}
 }
 

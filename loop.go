@@ -68,7 +68,7 @@ func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
 	if err != nil {
 		return &Result{}, err
 	}
-	r.record(Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()})
+	r.record(Record{Begin: true, Messages: msgs, Nonce: rand.Text()})
 	return r.finish(ctx, r.loop(ctx))
 }
 
@@ -126,7 +126,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 		end = ""
 	}
 	if u := r.meter.take(); end != "" || u != (Usage{}) {
-		r.record(Record{Kind: RecordStatus, Usage: u, End: end})
+		r.record(Record{Usage: u, End: end})
 	}
 	if saveErr := r.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {
 		if errors.Is(err, ErrPaused) { // it is not: nobody could decide
@@ -144,7 +144,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 // closeCalls gives every open call a result without running it.
 func (r *run) closeCalls(why string) {
 	if len(r.calls) > 0 {
-		r.record(Record{Kind: RecordMessage, Messages: unrun(r.calls, why)})
+		r.record(Record{Messages: unrun(r.calls, why)})
 	}
 }
 
@@ -161,9 +161,9 @@ func unrun(calls []openCall, why string) (results []Message) {
 
 // record applies rec now, and stores it with the next save.
 func (r *run) record(rec Record) {
-	rec.V, rec.Seq = RecordVersion, r.seq+1
+	rec.V, rec.Seq = recordVersion, r.seq+1
 	r.apply(&rec)
-	if rec.Kind == RecordMessage {
+	if !rec.Begin && len(rec.Messages) > 0 {
 		r.added = append(roomy(r.added), rec.Messages...)
 	}
 	if r.lease != nil {

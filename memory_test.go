@@ -13,6 +13,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	pt "github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 const goodNotes = `{"summary":"We chatted.","history":"聊了天气","remember":["Likes tea"],"forget":["Lives in Oslo","Never said"]}`
@@ -241,7 +242,7 @@ func TestMemoryTools(t *testing.T) {
 		pt.Call("remember", `{"fact":"喜欢\n喝茶"}`), pt.Call("remember", `{"fact":"Has a cat"}`), pt.Call("forget", `{"fact":"- Has a cat"}`),
 		pt.Call("forget", `{"fact":"cat"}`), pt.Call("search_history", `{"query":"茶"}`)), pt.Reply("ok"))
 	memory := new(memstore.Memory)
-	a := newAgent(model, nanoagent.MemoryTools(memory)...)
+	a := newAgent(model, recall.Tools(memory)...)
 	filler := strings.Repeat("文", 5000)
 	is(t, memory.AddHistory(t.Context(), "ann", nanoagent.HistoryEntry{Text: filler + "绿茶" + filler}), nil)
 	res := must(a.Session(key).Run(t.Context(), ask("go")))
@@ -255,7 +256,7 @@ func TestMemoryTools(t *testing.T) {
 // Every request counts, consolidations too, with no instructions or tools to pad the prefix.
 func TestLongConversationRepeatsItsPrefix(t *testing.T) {
 	a, c := remembering(t, pt.Reply(goodNotes), "")
-	a.Limits.MemoryWindow, a.Facts = 0, nil
+	a.Limits.MemoryWindow, a.Briefing = 0, nil
 	talk(t, a.Session(key), 200)
 	var previous []byte
 	var repeated, total int

@@ -63,8 +63,8 @@ const (
 // brief puts in a turn's record what varies between turns, so that the prompt before it need not.
 func (r *run) brief(ctx context.Context, rec *Record) {
 	var news string
-	if r.agent.Facts != nil {
-		news = strings.TrimSpace(text.Valid(r.agent.Facts(ctx)))
+	if r.agent.Briefing != nil {
+		news = strings.TrimSpace(text.Valid(r.agent.Briefing(ctx)))
 	} else {
 		news = time.Now().Format("Time: Mon 2006-01-02 15:04 -07:00")
 	}
@@ -73,7 +73,7 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 		news = paragraph(news, "Your memory could not be read just now, so you may lack facts. Tell the user.")
 	case shown == r.knownMemory:
 	case len(r.Context) == 0 || page == "": // no prefix to keep, or erased and not to be sent again
-		r.record(Record{Kind: RecordCheckpoint, Checkpoint: &Checkpoint{
+		r.record(Record{Checkpoint: &Checkpoint{
 			Memory: shown, Summary: r.Summary, Context: withoutMemoryNews(r.Context), Room: r.Room, RecentTurns: r.RecentTurns}})
 	default:
 		rec.Memory = &shown
@@ -81,7 +81,7 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 		news = paragraph(news, facts.Missing(removedTitle, r.knownMemory, page))
 	}
 	if news != "" {
-		rec.Facts = tagged("context", news)
+		rec.Briefing = tagged("context", news)
 	}
 }
 

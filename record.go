@@ -1,47 +1,46 @@
 package nanoagent
 
-import "time"
-
-// RecordVersion is the [Record.V] that this release writes, and the newest it reads.
-const RecordVersion = 1
-
-// A RecordKind says what a [Record] notes.
-type RecordKind string
-
-// The kinds of record.
-const (
-	RecordTurn       RecordKind = "turn"       // a turn begins with Messages; Nonce, Facts, Memory
-	RecordMessage    RecordKind = "message"    // Messages join the conversation
-	RecordStart      RecordKind = "start"      // the tool of CallID is about to run
-	RecordPause      RecordKind = "pause"      // Pending wait for approval
-	RecordDecision   RecordKind = "decision"   // Decisions settle some of them
-	RecordCheckpoint RecordKind = "checkpoint" // Checkpoint replaces the model's context
-	RecordPostpone   RecordKind = "postpone"   // a consolidation failed
-	RecordStatus     RecordKind = "status"     // only Usage or End
+import (
+	"fmt"
+	"time"
 )
 
-// A Record is one entry in a session's log. Every prefix of a log is a valid
-// log. A store needs only Seq and Kind, and keeps the whole as encoding/json would.
+const recordVersion = 1
+
+// A Record is one entry in a session's log. The fields that are set say what
+// happened, and every prefix of a log is a valid log. A store looks only at Seq
+// and at whether Checkpoint is nil, and keeps the whole as encoding/json would.
 type Record struct {
-	V    int        `json:"v"`
-	Seq  int64      `json:"seq"`
-	Time time.Time  `json:"time"`
-	Kind RecordKind `json:"kind"`
+	V    int       `json:"v"` // the format's version, now 1
+	Seq  int64     `json:"seq"`
+	Time time.Time `json:"time"`
 
+	Begin    bool      `json:"begin,omitempty"`    // a turn begins, with Messages as its input
 	Messages []Message `json:"messages,omitempty"` // the transcript is these, from every record
+	Nonce    string    `json:"nonce,omitempty"`    // with Begin: makes the turn's idempotency keys unique
+	Briefing string    `json:"briefing,omitempty"` // with Begin: shown to the model after the user's text
+	Memory   *string   `json:"memory,omitempty"`   // with Begin: the memory, if Briefing tells of a change to it
+	Tokens   int       `json:"tokens,omitempty"`   // with a reply: the size of the context, as the vendor counted
 
-	Nonce      string      `json:"nonce,omitempty"`  // makes the turn's idempotency keys unique
-	Facts      string      `json:"facts,omitempty"`  // shown to the model after the user's text
-	Memory     *string     `json:"memory,omitempty"` // the memory, if Facts tells of a change to it
-	Tokens     int         `json:"tokens,omitempty"` // the size of the context with this reply, as the vendor counted
-	CallID     string      `json:"call_id,omitempty"`
-	Pending    []Pending   `json:"pending,omitempty"`
-	Decisions  []Decision  `json:"decisions,omitempty"`
-	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
+	Started    string      `json:"started,omitempty"`    // the call with this id is about to run
+	Pending    []Pending   `json:"pending,omitempty"`    // these wait for approval
+	Decisions  []Decision  `json:"decisions,omitempty"`  // these settle some of them
+	Checkpoint *Checkpoint `json:"checkpoint,omitempty"` // replaces what the model sees
+	Postponed  bool        `json:"postponed,omitempty"`  // a consolidation failed
 
-	// Any kind of record may carry these.
 	Usage Usage  `json:"usage,omitzero"` // since the last record
 	End   string `json:"end,omitempty"`  // the turn is over: "answer", or why there is none
+}
+
+// Validate refuses a record that is damaged, or newer than this release can read.
+func (r *Record) Validate() error {
+	if r.V > recordVersion {
+		return fmt.Errorf("record %d has format version %d, and this release reads up to %d: upgrade nanoagent", r.Seq, r.V, recordVersion)
+	}
+	if c := r.Checkpoint; c != nil && (c.TurnStart < 0 || c.TurnStart > len(c.Context)) {
+		return fmt.Errorf("record %d is a damaged checkpoint", r.Seq)
+	}
+	return nil
 }
 
 // A Checkpoint is all that a session needs of the records before it.

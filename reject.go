@@ -27,7 +27,7 @@ func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Respons
 		c.again(ctx, cause, 0)
 		resp, err := c.send(ctx, r.request(&try))
 		if err == nil {
-			r.record(Record{Kind: RecordCheckpoint, Checkpoint: &try})
+			r.record(Record{Checkpoint: &try})
 		}
 		if !rejected(err) {
 			return resp, err

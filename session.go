@@ -132,7 +132,7 @@ func (s *Session) Append(ctx context.Context, msgs []Message) error {
 		}
 		msgs, err := mend(msgs, &r.ids)
 		if len(msgs) > 0 {
-			r.record(Record{Kind: RecordMessage, Messages: msgs})
+			r.record(Record{Messages: msgs})
 		}
 		return err
 	})
@@ -151,7 +151,7 @@ func (s *Session) Reset(ctx context.Context) error {
 				return err
 			}
 		}
-		r.record(Record{Kind: RecordCheckpoint, Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}})
+		r.record(Record{Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}})
 		return nil
 	})
 }
@@ -169,7 +169,7 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 			return nil, err
 		}
 		r.stop(endSuperseded, "the user sent a new message instead, which declines it")
-		rec := Record{Kind: RecordTurn, Messages: msgs, Nonce: rand.Text()}
+		rec := Record{Begin: true, Messages: msgs, Nonce: rand.Text()}
 		r.brief(ctx, &rec)
 		r.record(rec)
 		r.added, r.meter.turn.used = nil, Usage{}
@@ -188,7 +188,7 @@ func (s *Session) resume(ctx context.Context, decisions []Decision, emit func(Ev
 			}
 		}
 		if len(decisions) > 0 {
-			r.record(Record{Kind: RecordDecision, Decisions: decisions})
+			r.record(Record{Decisions: decisions})
 		}
 		return s.carryOn(ctx, r)
 	})
@@ -211,7 +211,7 @@ func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*
 	res, end, inside := &Result{Replayed: true}, "", false
 	err := s.scan(ctx, after, func(rec *Record) {
 		switch {
-		case rec.Kind == RecordTurn:
+		case rec.Begin:
 			if inside = turnID(rec.Messages) == id; inside {
 				res.Messages = nil
 			}
@@ -230,7 +230,7 @@ func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*
 func (r *run) stop(end, why string) {
 	if r.open {
 		r.closeCalls(why)
-		r.record(Record{Kind: RecordStatus, End: end})
+		r.record(Record{End: end})
 	}
 }
 
@@ -292,7 +292,7 @@ func (s *Session) scan(ctx context.Context, after int64, visit func(*Record)) er
 	}
 	for rec, err := range s.agent.Store.Records(ctx, s.key, after) {
 		if err == nil {
-			err = rec.readable()
+			err = rec.Validate()
 		}
 		if err != nil {
 			return s.readError(err)

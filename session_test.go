@@ -50,7 +50,7 @@ func withID(id, text string) []nanoagent.Message {
 func TestSessionKeepsTheConversation(t *testing.T) {
 	model := pt.New(t, pt.Reply("Hi"), pt.Reply("Ann"))
 	a := newAgent(model)
-	a.Facts = nil
+	a.Briefing = nil
 	must(a.Session(key).Run(t.Context(), ask("I am Ann")))
 	must(a.Session(key).Run(t.Context(), ask("Who am I?")))
 	equal(t, pt.Transcript(must(a.Session(key).Messages(t.Context()))), []string{"user: I am Ann", "assistant: Hi", "user: Who am I?", "assistant: Ann"})
@@ -276,7 +276,7 @@ func TestStopAppendDelete(t *testing.T) {
 		"user: (No reply.)", "assistant: Reminder", "user: b")
 
 	is(t, a.Session(nanoagent.Key{Owner: "bob"}).Append(t.Context(), note), nil)
-	is(t, nanoagent.DeleteSessions(t.Context(), a.Store, "ann"), nil)
+	is(t, a.DeleteSessions(t.Context(), "ann"), nil)
 	equal(t, must(a.Store.Owners(t.Context())), []string{"bob"})
 }
 

@@ -88,7 +88,7 @@ func (c *openCall) waiting() bool { return c.pendingID != "" && c.decision == ni
 func (s *state) load(records []Record) error {
 	for i := range records {
 		rec := &records[i]
-		if err := rec.readable(); err != nil {
+		if err := rec.Validate(); err != nil {
 			return err
 		}
 		if i > 0 && rec.Seq != s.seq+1 {
@@ -99,50 +99,25 @@ func (s *state) load(records []Record) error {
 	return nil
 }
 
-func (rec *Record) readable() error {
-	if rec.V > RecordVersion {
-		return fmt.Errorf("record %d has format version %d, and this release reads up to %d: upgrade nanoagent", rec.Seq, rec.V, RecordVersion)
-	}
-	if c := rec.Checkpoint; rec.Kind == RecordCheckpoint && (c == nil || c.TurnStart < 0 || c.TurnStart > len(c.Context)) {
-		return fmt.Errorf("record %d is a damaged checkpoint", rec.Seq)
-	}
-	return nil
-}
-
 func (s *state) apply(rec *Record) {
-	switch rec.Kind {
-	case RecordCheckpoint:
+	if rec.Checkpoint != nil {
 		s.restore(*rec.Checkpoint)
-	case RecordTurn:
+	}
+	if rec.Begin {
 		s.begin(rec)
-	case RecordMessage:
+	} else {
 		for i := range rec.Messages {
 			s.add(&rec.Messages[i])
 		}
-		if rec.Tokens > 0 {
-			s.lastTokens, s.lastCounted = rec.Tokens, len(s.Context)
-		}
-	case RecordStart:
-		if c := s.openCall(rec.CallID); c != nil {
-			c.started = true
-		}
-	case RecordPause:
-		for _, p := range rec.Pending {
-			if c := s.openCall(p.Call.ID); c != nil {
-				c.pendingID, c.Args = p.ID, p.Call.Args // what is approved is what runs
-			}
-		}
-	case RecordDecision:
-		for _, d := range rec.Decisions {
-			s.each(func(c *openCall) {
-				if c.waiting() && c.pendingID == d.ID {
-					c.decision = &d
-				}
-			})
-		}
-	case RecordPostpone:
+	}
+	if rec.Tokens > 0 {
+		s.lastTokens, s.lastCounted = rec.Tokens, len(s.Context)
+	}
+	if rec.Postponed {
 		s.postponedAt = len(s.Context)
-	case RecordStatus:
+	}
+	for i := range s.calls {
+		s.calls[i].apply(rec)
 	}
 	s.seq = rec.Seq
 	s.Usage = s.Usage.Add(rec.Usage)
@@ -157,13 +132,18 @@ func (s *state) apply(rec *Record) {
 	}
 }
 
-func (s *state) openCall(id string) *openCall {
-	for i := range s.calls {
-		if s.calls[i].ID == id {
-			return &s.calls[i]
+func (c *openCall) apply(rec *Record) {
+	c.started = c.started || rec.Started == c.ID
+	for _, p := range rec.Pending {
+		if p.Call.ID == c.ID {
+			c.pendingID, c.Args = p.ID, p.Call.Args // what is approved is what runs
 		}
 	}
-	return nil
+	for i, d := range rec.Decisions {
+		if c.waiting() && c.pendingID == d.ID {
+			c.decision = &rec.Decisions[i]
+		}
+	}
 }
 
 func (s *state) each(f func(*openCall)) {
@@ -191,9 +171,9 @@ func (s *state) begin(rec *Record) {
 	}
 	s.Context = append(s.Context, rec.Messages...)
 	s.ids.addAll(rec.Messages)
-	for i := len(s.Context) - 1; i >= s.TurnStart && rec.Facts != ""; i-- {
+	for i := len(s.Context) - 1; i >= s.TurnStart && rec.Briefing != ""; i-- {
 		if m := &s.Context[i]; m.Role == RoleUser {
-			m.Parts = append(slices.Clip(m.Parts), Text(rec.Facts))
+			m.Parts = append(slices.Clip(m.Parts), Text(rec.Briefing))
 			break
 		}
 	}

@@ -69,7 +69,7 @@ func (r *run) accept(resp *Response) error {
 		m = withLongIDs(m, r.seq)
 	}
 	m, says := settleReply(m, &r.ids)
-	rec := Record{Kind: RecordMessage, Messages: []Message{m}, Tokens: resp.Usage.tokens()}
+	rec := Record{Messages: []Message{m}, Tokens: resp.Usage.tokens()}
 
 	var err error
 	switch {

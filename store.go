@@ -16,7 +16,7 @@ type SessionStore interface {
 	// It never waits for another key, and a holder that dies does not hold for ever.
 	Hold(ctx context.Context, key Key) (Lease, error)
 
-	// Tail returns the records from the last of kind [RecordCheckpoint] on, or
+	// Tail returns the records from the last that has a Checkpoint on, or
 	// all of them if there is none. Its cost should not grow with what came before.
 	// Like Records, it does not wait for a holder.
 	Tail(ctx context.Context, key Key) ([]Record, error)
@@ -58,10 +58,13 @@ type SessionInfo struct {
 }
 
 // DeleteSessions erases all of an owner's sessions. [Memory] is erased apart from them.
-func DeleteSessions(ctx context.Context, store SessionStore, owner string) error {
-	sessions, err := store.List(ctx, owner)
+func (a *Agent) DeleteSessions(ctx context.Context, owner string) error {
+	if a.Store == nil {
+		return errNoStore
+	}
+	sessions, err := a.Store.List(ctx, owner)
 	for _, s := range sessions {
-		err = errors.Join(err, store.Delete(ctx, s.Key))
+		err = errors.Join(err, a.Store.Delete(ctx, s.Key))
 	}
 	return err
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/tools/mcp"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 // Options are what a Go host adds to the settings. The zero value is ready to use.
@@ -71,7 +72,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, e
 	a.base.Store, a.base.Memory = a.storage.Sessions, a.storage.Memory
 	err = a.base.Tools.Register(opts.Tools...)
 	if err == nil && cfg.DatabaseURL != "" { // the file tools cannot reach memory there
-		err = a.base.Tools.Register(nanoagent.MemoryTools(a.storage.Memory)...)
+		err = a.base.Tools.Register(recall.Tools(a.storage.Memory)...)
 	}
 	if err == nil {
 		a.own, err = a.registry("")
@@ -143,7 +144,7 @@ func (a *Assistant) agent(ctx context.Context, owner, instructions string) (_ *n
 			a.log.Warn("an MCP tool is left out", "error", err)
 		}
 	}
-	agent.Instructions, agent.Facts = a.instructions(owner, instructions), a.facts
+	agent.Instructions, agent.Briefing = a.instructions(owner, instructions), a.facts
 	return &agent, nil
 }
 
@@ -159,7 +160,7 @@ func (a *Assistant) ChatAgent(ctx context.Context, chat bus.Chat) (agent *nanoag
 	if agent, err = a.agent(ctx, chat.Owner, instructions); err != nil {
 		return nil, "", err
 	}
-	agent.Facts = func(ctx context.Context) string { return a.facts(ctx) + "\nChat: " + chat.String() }
+	agent.Briefing = func(ctx context.Context) string { return a.facts(ctx) + "\nChat: " + chat.String() }
 	err = agent.Tools.Register(gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone))
 	return agent, Workspace(a.cfg, chat.Owner), err
 }

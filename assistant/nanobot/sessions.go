@@ -180,7 +180,7 @@ func (im *importer) store(ctx context.Context, key nanoagent.Key, c conversation
 			im.note("session %s: %v", key.ID, err)
 			return false, nil
 		}
-		have, seq, used = append(have, rec.Messages...), rec.Seq, used || rec.Kind == nanoagent.RecordTurn
+		have, seq, used = append(have, rec.Messages...), rec.Seq, used || rec.Begin
 	}
 	shared := min(len(have), len(c.all))
 	switch {
@@ -196,12 +196,12 @@ func (im *importer) store(ctx context.Context, key nanoagent.Key, c conversation
 	}
 	var records []nanoagent.Record
 	for chunk := range slices.Chunk(c.all[shared:], messagesPerRecord) {
-		records = append(records, nanoagent.Record{Kind: nanoagent.RecordMessage, Messages: chunk})
+		records = append(records, nanoagent.Record{Messages: chunk})
 	}
-	records = append(records, nanoagent.Record{Kind: nanoagent.RecordCheckpoint,
+	records = append(records, nanoagent.Record{
 		Checkpoint: &nanoagent.Checkpoint{Memory: strings.TrimSpace(memory), Summary: c.summary, Context: c.all[c.seen:]}})
 	for i := range records {
-		records[i].V, records[i].Seq, records[i].Time = nanoagent.RecordVersion, seq+int64(i)+1, time.Now()
+		records[i].V, records[i].Seq, records[i].Time = 1, seq+int64(i)+1, time.Now()
 	}
 	if err := lease.Append(ctx, records...); err != nil {
 		return false, err

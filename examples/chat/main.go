@@ -21,6 +21,7 @@ import (
 	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/filestore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 func main() {
@@ -89,7 +90,7 @@ func open(model nanoagent.LLMProvider, dir string) (*nanoagent.Session, error) {
 	}
 	agent := &nanoagent.Agent{
 		Provider: model,
-		Tools:    nanoagent.NewRegistry(nanoagent.MemoryTools(memory)...),
+		Tools:    nanoagent.NewRegistry(recall.Tools(memory)...),
 		Store:    sessions,
 		Memory:   memory,
 	}

@@ -15,7 +15,7 @@ import (
 func (s *Store) Tail(_ context.Context, key nanoagent.Key) (tail []nanoagent.Record, err error) {
 	err = backward(s.db, func(r nanoagent.Record) bool {
 		tail = append(tail, r)
-		return r.Kind != nanoagent.RecordCheckpoint
+		return r.Checkpoint == nil
 	}, "sessions", key.Owner, key.ID)
 	slices.Reverse(tail)
 	return tail, err

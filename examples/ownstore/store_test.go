@@ -33,7 +33,7 @@ func TestASessionOutlivesARestart(t *testing.T) {
 	model := providertest.New(t, providertest.Reply("Noted."), providertest.Reply("Tea."))
 	for _, text := range []string{"I prefer tea.", "What do I prefer?"} {
 		store := open(t, dir)
-		agent := &nanoagent.Agent{Provider: model, Store: store, Memory: store, Facts: func(context.Context) string { return "" }}
+		agent := &nanoagent.Agent{Provider: model, Store: store, Memory: store, Briefing: func(context.Context) string { return "" }}
 		session := agent.Session(nanoagent.Key{Owner: "ann", ID: "chat"})
 		if _, err := session.Run(t.Context(), []nanoagent.Message{nanoagent.User(text)}); err != nil {
 			t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 const instructions = `You are the support assistant of Fernway, a shop for outdoor gear.
@@ -27,7 +28,7 @@ func newAgent(model nanoagent.LLMProvider, sessions nanoagent.SessionStore, memo
 	return &nanoagent.Agent{
 		Provider:     model,
 		Instructions: instructions,
-		Tools:        nanoagent.NewRegistry(append(nanoagent.MemoryTools(memory), list, get, refund)...),
+		Tools:        nanoagent.NewRegistry(append(recall.Tools(memory), list, get, refund)...),
 		Store:        sessions,
 		Memory:       memory,
 		Limits:       nanoagent.Limits{Iterations: 8},

@@ -44,7 +44,7 @@ func respond(req *nanoagent.Request) providertest.Step {
 	case fact != nil:
 		return providertest.Call("remember", map[string]string{"fact": fact[1]})
 	case strings.Contains(lower, "about me"):
-		return providertest.Reply(recall(req))
+		return providertest.Reply(remembered(req))
 	case strings.Contains(lower, "refund") && id != "":
 		return providertest.Together(providertest.Reply("Sorry to hear that. I can refund it as soon as you confirm."),
 			providertest.Call("refund_order", refundRequest{id, fmt.Sprintf("%.400s", said)}))
@@ -56,7 +56,7 @@ func respond(req *nanoagent.Request) providertest.Step {
 	return providertest.Reply(fmt.Sprintf("I am a scripted stand-in, and “%.200s” is beyond me. Ask about your orders, or for a refund of A-1002.", said))
 }
 
-func recall(req *nanoagent.Request) string {
+func remembered(req *nanoagent.Request) string {
 	notes := req.Instructions
 	for _, m := range req.Messages {
 		if m.Role == nanoagent.RoleUser {

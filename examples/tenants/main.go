@@ -12,6 +12,7 @@ import (
 	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 type Tenant struct {
@@ -50,7 +51,7 @@ func main() {
 	memory := new(memstore.Memory)
 	base := nanoagent.Agent{
 		Instructions: "You answer questions about the shop's stock.",
-		Tools:        nanoagent.NewRegistry(nanoagent.MemoryTools(memory)...),
+		Tools:        nanoagent.NewRegistry(recall.Tools(memory)...),
 		Store:        new(memstore.Sessions),
 		Memory:       memory,
 	}

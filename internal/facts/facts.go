@@ -2,6 +2,8 @@
 package facts
 
 import (
+	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"strings"
@@ -66,6 +68,23 @@ func Edit(page string, add, remove []string) (edited string, removed int) {
 		}
 	}
 	return out.String(), removed
+}
+
+// A Store is the part of nanoagent.Memory that keeps the pages.
+type Store interface {
+	EditFacts(ctx context.Context, owner string, edit func(page string) string) error
+}
+
+// Update applies [Edit] to the owner's page.
+func Update(ctx context.Context, s Store, owner string, add, remove []string) (removed int, err error) {
+	err = s.EditFacts(ctx, owner, func(page string) string {
+		page, removed = Edit(page, add, remove)
+		return page
+	})
+	if err != nil {
+		return 0, fmt.Errorf("editing memory: %w", err)
+	}
+	return removed, nil
 }
 
 // Missing lists under title the facts of page that other lacks, or has under

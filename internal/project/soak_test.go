@@ -27,6 +27,7 @@ import (
 	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/filestore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 // modelOf names a model for each protocol, whose rules the fake vendor applies.
@@ -133,7 +134,7 @@ func newSoak(t *testing.T) *soak {
 	crash := tool("panic", func(context.Context) error { panic("injected") })
 
 	s.agent = nanoagent.Agent{
-		Tools: nanoagent.NewRegistry(append(nanoagent.MemoryTools(memory), echo, sleep, pay, crash)...),
+		Tools: nanoagent.NewRegistry(append(recall.Tools(memory), echo, sleep, pay, crash)...),
 		Store: sessions, Memory: memory,
 		Limits: nanoagent.Limits{MemoryWindow: 16, RetryDelay: time.Millisecond},
 	}

@@ -173,8 +173,8 @@ func (c *chat) chunk(text string, finish *string) error {
 func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) (text, finish string, err error) {
 	defer engine.Recover(&err)
 	c.agent.Store = new(memstore.Sessions)
-	if c.agent.Facts == nil { // the client keeps the history, so a clock here would spoil the cached prefix
-		c.agent.Facts = func(context.Context) string { return "" }
+	if c.agent.Briefing == nil { // the client keeps the history, so a clock here would spoil the cached prefix
+		c.agent.Briefing = func(context.Context) string { return "" }
 	}
 	c.agent.Middleware = append(slices.Clip(c.agent.Middleware), nanoagent.Middleware{Turn: c.approving})
 	session := c.agent.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})

@@ -139,7 +139,7 @@ func TestPages(t *testing.T) {
 func TestInternalsStayInside(t *testing.T) {
 	agent := rt.Agent(t, providertest.Call("db", "{}"), providertest.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrAuth, Message: "secret key"}))
 	agent.Instructions, agent.Memory = "secret prompt", new(memstore.Memory)
-	agent.Facts = func(context.Context) string { return "secret facts" }
+	agent.Briefing = func(context.Context) string { return "secret facts" }
 	agent.Tools = nanoagent.NewRegistry(nanoagent.NewTool("db", "", func(context.Context, struct{}) (string, error) { return "", errors.New("secret host") }))
 	agent.Store = new(memstore.Sessions)
 	rt.Must(t, agent.Memory.EditFacts(t.Context(), "ann", func(string) string { return "- secret note" }))

@@ -27,10 +27,10 @@ func consolidated(b *testing.B, dir string, messages int) (undo func()) {
 	words := strings.Repeat("some words ", 20)
 	for n := 0; n < messages; n += 2 {
 		if (messages-n)%50 == 20 {
-			push(nanoagent.Record{Kind: nanoagent.RecordCheckpoint, Checkpoint: &nanoagent.Checkpoint{Summary: words}})
+			push(nanoagent.Record{Checkpoint: &nanoagent.Checkpoint{Summary: words}})
 		}
-		push(nanoagent.Record{Kind: nanoagent.RecordTurn, Messages: []nanoagent.Message{nanoagent.User(words)}})
-		push(nanoagent.Record{Kind: nanoagent.RecordMessage, Messages: []nanoagent.Message{nanoagent.Assistant(words)}, End: "answer"})
+		push(nanoagent.Record{Begin: true, Messages: []nanoagent.Message{nanoagent.User(words)}})
+		push(nanoagent.Record{Messages: []nanoagent.Message{nanoagent.Assistant(words)}, End: "answer"})
 	}
 	check(add(b, must(filestore.OpenSessions(dir)), key, records...))
 	size := must(os.Stat(logPath(dir))).Size()

@@ -20,6 +20,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/filestore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 const crashTurns = 3
@@ -126,7 +127,7 @@ func crashTools(f *fuse, memory nanoagent.Memory) *nanoagent.Registry {
 	}
 	read, idempotent, refund := tool("read"), tool("idempotent"), tool("refund")
 	read.ReadOnly, idempotent.Idempotent, refund.NeedsApproval = true, true, func(job) bool { return true }
-	return nanoagent.NewRegistry(append(nanoagent.MemoryTools(memory), read, idempotent, refund, tool("plain"))...)
+	return nanoagent.NewRegistry(append(recall.Tools(memory), read, idempotent, refund, tool("plain"))...)
 }
 
 // crashChild does what a host does at each start: it resumes, and gets its messages again.
@@ -189,7 +190,7 @@ func checkSurvivor(t *testing.T, dir, journal string) (unknown, rerun int) {
 	kept, checkpoints := map[string]bool{}, 0
 	for rec, err := range store.Records(t.Context(), key, 0) {
 		check(err)
-		if kept[fingerprint(rec)] = true; rec.Kind == nanoagent.RecordCheckpoint {
+		if kept[fingerprint(rec)] = true; rec.Checkpoint != nil {
 			checkpoints++
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/filestore"
+	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 func Example() {
@@ -32,7 +33,7 @@ func Example() {
 		Provider: model,
 		Store:    sessions,
 		Memory:   memory,
-		Tools:    nanoagent.NewRegistry(nanoagent.MemoryTools(memory)...),
+		Tools:    nanoagent.NewRegistry(recall.Tools(memory)...),
 	}
 
 	session := agent.Session(nanoagent.Key{Owner: "ada", ID: "chat"})

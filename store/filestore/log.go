@@ -168,7 +168,7 @@ func (l *log) back(wanted func(*nanoagent.Record) bool) ([]nanoagent.Record, err
 }
 
 func (l *log) tail() ([]nanoagent.Record, error) {
-	return l.back(func(rec *nanoagent.Record) bool { return rec.Kind == nanoagent.RecordCheckpoint })
+	return l.back(func(rec *nanoagent.Record) bool { return rec.Checkpoint != nil })
 }
 
 func (l *log) lastSeq() (int64, error) {

@@ -39,7 +39,7 @@ func wantError(t *testing.T, err error, part string) {
 // numbered returns the records from first to last.
 func numbered(first, last int) (records []nanoagent.Record) {
 	for seq := first; seq <= last; seq++ {
-		records = append(records, nanoagent.Record{V: 1, Seq: int64(seq), Kind: nanoagent.RecordStatus, End: fmt.Sprint("第", seq)})
+		records = append(records, nanoagent.Record{V: 1, Seq: int64(seq), End: fmt.Sprint("第", seq)})
 	}
 	return records
 }
@@ -148,10 +148,10 @@ func TestReadsSkipWhatTheyDoNotReturn(t *testing.T) {
 	for after := 0; after <= 2001; after += 23 {
 		equal(t, max(2000-after, 0), len(must(recordsAfter(t, store, after))))
 	}
-	checkpoint := nanoagent.Record{V: 1, Seq: 2001, Kind: nanoagent.RecordCheckpoint, Checkpoint: &nanoagent.Checkpoint{}}
+	checkpoint := nanoagent.Record{V: 1, Seq: 2001, Checkpoint: &nanoagent.Checkpoint{}}
 	check(add(t, store, key, checkpoint))
 	// Whatever decoded one of the first 2,000 records would now fail.
-	writeFile(path, strings.Replace(readFile(path), `"kind":"status"`, `"kind":12345678`, strings.Count(content, "status")))
+	writeFile(path, strings.Replace(readFile(path), `"end":"`, `"end":[`, strings.Count(content, `"end"`)))
 	equal(t, []nanoagent.Record{checkpoint}, must(store.Tail(t.Context(), key)))
 	equal(t, []nanoagent.Record{checkpoint}, must(recordsAfter(t, store, 2000)))
 	_, err := recordsAfter(t, store, 1500)

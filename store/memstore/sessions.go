@@ -134,7 +134,7 @@ func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
 		return err
 	}
 	for i := range records {
-		if records[i].Kind == nanoagent.RecordCheckpoint {
+		if records[i].Checkpoint != nil {
 			kept.checkpoint = len(kept.records) + i
 		}
 	}

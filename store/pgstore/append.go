@@ -50,7 +50,7 @@ func (l *lease) Append(ctx context.Context, records ...nanoagent.Record) (err er
 		return err
 	}
 	for i := range records {
-		if records[i].Kind == nanoagent.RecordCheckpoint {
+		if records[i].Checkpoint != nil {
 			b.checkpoint = records[i].Seq
 		}
 	}

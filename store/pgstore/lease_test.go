@@ -36,7 +36,7 @@ func wantError(t *testing.T, err error, part string) {
 }
 
 func note(seq int64, text string) nanoagent.Record {
-	return nanoagent.Record{V: 1, Seq: seq, Kind: nanoagent.RecordStatus, End: text}
+	return nanoagent.Record{V: 1, Seq: seq, End: text}
 }
 
 func hold(t *testing.T, s *Store) nanoagent.Lease {

@@ -37,14 +37,14 @@ func someKey() nanoagent.Key { return nanoagent.Key{Owner: "owner", ID: "chat"} 
 
 func message(seq int64, text string) nanoagent.Record {
 	return nanoagent.Record{
-		V: nanoagent.RecordVersion, Seq: seq, Kind: nanoagent.RecordMessage,
+		V: 1, Seq: seq,
 		Time: time.Date(2026, 3, 1, 8, 15, 0, 123456789, time.UTC), Messages: []nanoagent.Message{nanoagent.User(text)},
 	}
 }
 
 func checkpoint(seq int64) nanoagent.Record {
 	rec := message(seq, "")
-	rec.Kind, rec.Messages, rec.Checkpoint = nanoagent.RecordCheckpoint, nil, &nanoagent.Checkpoint{Summary: "so far"}
+	rec.Messages, rec.Checkpoint = nil, &nanoagent.Checkpoint{Summary: "so far"}
 	return rec
 }
 
@@ -129,7 +129,8 @@ func (t sessionTest) roundTrip() {
 	full := checkpoint(1)
 	full.Checkpoint = &nanoagent.Checkpoint{Memory: awkwardText, Context: []nanoagent.Message{reply}, TurnSeq: 1, Usage: usage, RecentTurns: []byte{0, 1}}
 	full.Messages = []nanoagent.Message{reply, nanoagent.ToolResult(call, "done")}
-	full.Nonce, full.Facts, full.Memory, full.CallID, full.Usage, full.End = "n", "f", new(""), "c", usage, "answer"
+	full.Nonce, full.Briefing, full.Memory, full.Started, full.Usage, full.End = "n", "f", new(""), "c", usage, "answer"
+	full.Begin, full.Postponed, full.Tokens = true, true, 7
 	full.Pending = []nanoagent.Pending{{ID: "p", Call: call}}
 	full.Decisions = []nanoagent.Decision{{ID: "p", Approve: true, Note: awkwardText}}
 	want := []nanoagent.Record{full, message(2, strings.Repeat("long 行\n", 200_000)), message(3, "last")}
@@ -153,7 +154,7 @@ func (t sessionTest) copies() {
 func (t sessionTest) checkpoints() {
 	key := someKey()
 	all := []nanoagent.Record{
-		message(1, "a"), checkpoint(2), message(3, `"kind":"checkpoint"`), checkpoint(4), message(5, "b"), checkpoint(6), message(7, "c"),
+		message(1, "a"), checkpoint(2), message(3, `"checkpoint":{}`), checkpoint(4), message(5, "b"), checkpoint(6), message(7, "c"),
 	}
 	t.add(key, all[:2]...)
 	equal(t.test, "Tail at a checkpoint", all[1:2], t.tail(key))
@@ -237,7 +238,7 @@ func (t sessionTest) delete() {
 	t.expect(key, message(1, "new"))
 	t.expect(sibling, message(1, "sibling"))
 
-	t.must("DeleteSessions", nanoagent.DeleteSessions(t.ctx, t.store, key.Owner))
+	t.must("DeleteSessions", (&nanoagent.Agent{Store: t.store}).DeleteSessions(t.ctx, key.Owner))
 	t.expectOwners(other.Owner)
 	t.expect(other, message(1, "other"))
 }

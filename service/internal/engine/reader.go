@@ -113,11 +113,11 @@ func (r *Reader) entries(ctx context.Context) iter.Seq2[entry, error] {
 func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error) {
 	found, records, size := r.at.seq == 0, 0, 0
 	for rec, err := range r.store.Records(ctx, r.key, max(r.at.seq-1, 0)) {
+		if err == nil {
+			err = rec.Validate()
+		}
 		if err != nil {
 			return nil, false, err
-		}
-		if rec.V > nanoagent.RecordVersion {
-			return nil, false, fmt.Errorf("record %d has format version %d: upgrade nanoagent", rec.Seq, rec.V)
 		}
 		if !found && (rec.Seq != r.at.seq || stamp(&rec) != r.at.stamp) {
 			break
@@ -145,7 +145,7 @@ func (r *Reader) read(rec *nanoagent.Record) []turns.Event {
 	if rec.Seq != r.at.seq {
 		r.at = cursor{seq: rec.Seq, turn: r.at.turn, stamp: stamp(rec)}
 	}
-	if rec.Kind == nanoagent.RecordTurn {
+	if rec.Begin {
 		r.at.turn, r.turnID = rec.Seq, turnOf(rec)
 	}
 	events := viewRecord(rec)

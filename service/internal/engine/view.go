@@ -66,14 +66,13 @@ func viewRecord(rec *nanoagent.Record) (events []turns.Event) {
 	for _, m := range rec.Messages {
 		events = append(events, turns.Event{Kind: turns.KindMessage, Message: viewMessage(m)})
 	}
-	switch rec.Kind {
-	case nanoagent.RecordStart:
-		events = append(events, turns.Event{Kind: turns.KindToolStart, CallID: rec.CallID})
-	case nanoagent.RecordPause:
+	switch {
+	case rec.Started != "":
+		events = append(events, turns.Event{Kind: turns.KindToolStart, CallID: rec.Started})
+	case len(rec.Pending) > 0:
 		events = append(events, turns.Event{Kind: turns.KindPause, Pending: viewPending(rec.Pending)})
-	case nanoagent.RecordDecision:
+	case len(rec.Decisions) > 0:
 		events = append(events, turns.Event{Kind: turns.KindDecision, Decisions: rec.Decisions})
-	default:
 	}
 	if rec.End != "" {
 		events = append(events, turns.Event{Kind: turns.KindEnd, Reason: rec.End})

@@ -2,6 +2,7 @@
 package record
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
@@ -41,9 +42,9 @@ func Encode(last int64, records []nanoagent.Record) ([][]byte, error) {
 func Decode(line []byte) (rec nanoagent.Record, err error) {
 	err = json.Unmarshal(line, &rec, jsonx.Lenient)
 	switch {
-	case rec.V > nanoagent.RecordVersion && err != nil:
-		err = fmt.Errorf("the record has format version %d, and this release reads up to %d: upgrade nanoagent", rec.V, nanoagent.RecordVersion)
-	case err == nil && rec.Seq < 1:
+	case err != nil: // a newer version explains it best
+		err = cmp.Or((&nanoagent.Record{V: rec.V, Seq: rec.Seq}).Validate(), err)
+	case rec.Seq < 1:
 		err = errors.New(`it has no "seq"`)
 	}
 	return rec, err

@@ -5,7 +5,7 @@ INSERT INTO nanoagent_sessions (key, owner_hash, owner, id, updated, last_seq, e
     '\x9987e1a22608d8a94ab8515f40621d0e19d61e7b2e2efb566791134a0ae8bd09',
     'ada', 'chat', '2026-03-01 08:15Z', 1, '2026-03-01 08:16Z');
 
-INSERT INTO nanoagent_records VALUES (1, 1, '{"v":1,"seq":1,"time":"0001-01-01T00:00:00Z","kind":"status","end":"answer"}');
+INSERT INTO nanoagent_records VALUES (1, 1, '{"v":1,"seq":1,"time":"0001-01-01T00:00:00Z","end":"answer"}');
 
 INSERT INTO nanoagent_facts VALUES ('\x9987e1a22608d8a94ab8515f40621d0e19d61e7b2e2efb566791134a0ae8bd09', E'- Lives in Oslo\n');
 
