@@ -1,35 +1,27 @@
 // Package ownstore shows how to write a [nanoagent.SessionStore] and a
 // [nanoagent.Memory], here on bbolt. Its test checks both with storetest.
 //
-// Only one process can open a bbolt file, so a lock in memory is enough to hold
-// a session, and it dies with its holder. A shared database needs leases that expire.
+// Only one process can open a bbolt file, so [store.Locks] is enough to hold a
+// session. A shared database needs leases that expire, as in package pgstore.
 package ownstore
 
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
-	"sync"
+	"errors"
 	"time"
 
-	"github.com/nanoagent/nanoagent"
 	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/nanoagent/nanoagent/store"
 )
 
-// A Store keeps sessions and memory in one file, in these buckets:
-//
-//	sessions/OWNER      "name", and a bucket for each session
-//	sessions/OWNER/ID   "name", "updated", and the records, numbered from 1
-//	memory/OWNER        "name", "facts", and the history, numbered from 1
+// A Store has a bucket for each session and for each owner's memory.
 type Store struct {
-	db   *bolt.DB
-	held sync.Map // from a Key to a channel that closes on its release
+	db    *bolt.DB
+	locks store.Locks
 }
-
-var (
-	_ nanoagent.SessionStore = (*Store)(nil)
-	_ nanoagent.Memory       = (*Store)(nil)
-)
 
 // Open opens or makes the file at path. It fails if another process has it open.
 func Open(path string) (*Store, error) {
@@ -43,77 +35,53 @@ func Open(path string) (*Store, error) {
 // Close closes the file.
 func (s *Store) Close() error { return s.db.Close() }
 
-// hashed makes a bucket's name. Any string can be an owner or an id, but bbolt
-// takes neither empty keys nor very long ones.
-func hashed(name string) []byte {
-	sum := sha256.Sum256([]byte(name))
-	return sum[:]
+// bucket makes a name. Any string can be an owner or an id, and bbolt limits their length.
+func bucket(kind string, parts ...string) []byte {
+	name := []byte(kind)
+	for _, part := range parts {
+		sum := sha256.Sum256([]byte(part))
+		name = append(name, sum[:]...)
+	}
+	return name
 }
 
 // number makes a key that sorts as n does.
 func number(n uint64) []byte { return binary.BigEndian.AppendUint64(nil, n) }
 
-// find returns the bucket at path, or nil.
-func find(tx *bolt.Tx, path ...string) *bolt.Bucket {
-	b := tx.Bucket(hashed(path[0]))
-	for _, name := range path[1:] {
-		if b != nil {
-			b = b.Bucket(hashed(name))
+// view reads a bucket, if it exists.
+func (s *Store) view(name []byte, read func(*bolt.Bucket) error) error {
+	return s.db.View(func(tx *bolt.Tx) error {
+		if b := tx.Bucket(name); b != nil {
+			return read(b)
 		}
-	}
-	return b
+		return nil
+	})
 }
 
-// create returns the bucket at path. Each that it makes keeps its own name.
-func create(tx *bolt.Tx, path ...string) (*bolt.Bucket, error) {
-	b, err := tx.CreateBucketIfNotExists(hashed(path[0]))
-	for _, name := range path[1:] {
+// update changes a bucket durably, or after an error not at all. Updates take turns.
+func (s *Store) update(name []byte, change func(*bolt.Bucket) error) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		b, err := tx.CreateBucketIfNotExists(name)
 		if err != nil {
-			break
+			return err
 		}
-		if next := b.Bucket(hashed(name)); next != nil {
-			b = next
-		} else if b, err = b.CreateBucket(hashed(name)); err == nil {
-			err = b.Put([]byte("name"), []byte(name))
-		}
-	}
-	return b, err
+		return change(b)
+	})
 }
 
-// remove deletes the bucket of that name in parent, if both exist.
-func remove(parent *bolt.Bucket, name string) error {
-	if parent == nil || parent.Bucket(hashed(name)) == nil {
+func (s *Store) remove(name []byte) error {
+	err := s.db.Update(func(tx *bolt.Tx) error { return tx.DeleteBucket(name) })
+	if errors.Is(err, bolterrors.ErrBucketNotFound) {
 		return nil
 	}
-	return parent.DeleteBucket(hashed(name))
+	return err
 }
 
-// push stores v under the bucket's next number.
-func push[T any](b *bolt.Bucket, v T) error {
-	data, err := json.Marshal(v)
-	if err != nil {
-		return err
-	}
+// push stores data under the bucket's next number, the first being 1.
+func push(b *bolt.Bucket, data []byte) error {
 	n, err := b.NextSequence()
 	if err != nil {
 		return err
 	}
 	return b.Put(number(n), data)
-}
-
-// backward visits what was pushed to the bucket at path, last first, until visit returns false.
-func backward[T any](db *bolt.DB, visit func(T) bool, path ...string) error {
-	return db.View(func(tx *bolt.Tx) error {
-		b := find(tx, path...)
-		if b == nil {
-			return nil
-		}
-		for n := b.Sequence(); n > 0; n-- {
-			var v T
-			if err := json.Unmarshal(b.Get(number(n)), &v); err != nil || !visit(v) {
-				return err
-			}
-		}
-		return nil
-	})
 }

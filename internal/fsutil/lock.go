@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const maxPoll = 20 * time.Millisecond
@@ -38,10 +40,8 @@ func poll(ctx context.Context, root *os.Root, name string) (func() error, error)
 		if unlock, err := TryLock(root, name); unlock != nil || err != nil {
 			return unlock, err
 		}
-		select {
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, wait) {
 			return nil, ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

@@ -47,43 +47,6 @@ func (m *Memory) AddHistory(ctx context.Context, owner string, entry nanoagent.H
 	})
 }
 
-// appendText adds s to a file in the file's own encoding, after at least so many newlines.
-func appendText(root *os.Root, name, s string, newlines int) error {
-	f, err := fsutil.Open(root, name, os.O_RDWR|os.O_APPEND)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	size, err := f.Seek(0, io.SeekEnd)
-	if err != nil {
-		return err
-	}
-	last, _ := lastBytes(f, size, 16)
-	end, err := io.ReadAll(last)
-	if err != nil {
-		return err
-	}
-	if len(end) > 0 {
-		have := strings.Count(string(end[len(strings.TrimRight(string(end), "\r\n")):]), "\n")
-		s = strings.Repeat("\n", max(newlines-have, 0)) + s
-	}
-	data, err := encode(f, s, false)
-	if err != nil {
-		return err
-	}
-	if mark, _ := byteOrderMark(f); len(mark) == 2 && size%2 == 1 { // a crash split a UTF-16 unit
-		data = append([]byte{0xfd}, data...)
-	}
-	return fsutil.Append(f, size, data)
-}
-
-// lastBytes decodes about the last n bytes of a file, and reports whether that is all of it.
-func lastBytes(f *os.File, size, n int64) (r io.Reader, all bool) {
-	mark, enc := byteOrderMark(f)
-	from := max((size-n)&^1, int64(len(mark))) // even, for UTF-16
-	return enc.NewDecoder().Reader(io.NewSectionReader(f, from, size-from)), from == int64(len(mark))
-}
-
 // SearchHistory implements [nanoagent.Memory]. It reads ever longer stretches of
 // the file's end until it has enough, and keeps only the entries it will return.
 func (m *Memory) SearchHistory(ctx context.Context, owner, query string, limit int) (found []nanoagent.HistoryEntry, err error) {

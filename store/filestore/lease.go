@@ -11,7 +11,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 type lease struct {
@@ -38,7 +38,7 @@ func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
 	if err := l.prepare(); err != nil {
 		return err
 	}
-	lines, err := record.Encode(l.last, records)
+	lines, err := store.Encode(l.last, records)
 	if err != nil {
 		return err
 	}

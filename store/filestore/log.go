@@ -17,7 +17,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 const block = 4096
@@ -120,7 +120,7 @@ func skipLine(r *bufio.Reader) (n int64) {
 }
 
 func (l *log) decode(line []byte, offset int64) (nanoagent.Record, error) {
-	rec, err := record.Decode(line)
+	rec, err := store.Decode(line)
 	if err != nil {
 		err = l.errorAt(offset, fmt.Errorf("the line is not a record: %w", err))
 	}

@@ -11,9 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
@@ -173,30 +170,6 @@ func (p page) rescue(root *os.Root, name string) error {
 	}
 	late := slices.DeleteFunc(slices.Collect(strings.Lines(final)), func(line string) bool { return had[strings.TrimSpace(line)] })
 	return appendText(root, name, strings.Join(late, ""), 1)
-}
-
-// encode returns s in the encoding that f's byte order mark names, if f is not
-// nil and has one. If s is to be the whole file, it starts with the mark too.
-func encode(f *os.File, s string, whole bool) ([]byte, error) {
-	mark, enc := byteOrderMark(f)
-	if whole && (mark != "" || strings.HasPrefix(s, utf8BOM)) {
-		s = utf8BOM + s
-	}
-	return enc.NewEncoder().Bytes([]byte(s))
-}
-
-func byteOrderMark(f *os.File) (string, encoding.Encoding) {
-	var head [3]byte
-	_, _ = f.ReadAt(head[:], 0) // a missing or short file has none
-	switch {
-	case string(head[:]) == utf8BOM:
-		return utf8BOM, encoding.Nop
-	case string(head[:2]) == "\xff\xfe":
-		return string(head[:2]), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case string(head[:2]) == "\xfe\xff":
-		return string(head[:2]), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	return "", encoding.Nop
 }
 
 // Erase implements [nanoagent.Memory].

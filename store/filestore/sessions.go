@@ -15,7 +15,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 const (
@@ -110,7 +110,7 @@ func (s *Sessions) Tail(ctx context.Context, key nanoagent.Key) (tail []nanoagen
 
 // Records implements [nanoagent.SessionStore]. It finds its start by bisection.
 func (s *Sessions) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
-	return record.Seq(func(visit func(nanoagent.Record) bool) error {
+	return store.Records(func(visit func(nanoagent.Record) bool) error {
 		after := max(after, 0)
 		return s.folder.read(ctx, func(root *os.Root) error {
 			return readLog(root, logName(key), func(l *log) error {

@@ -11,13 +11,12 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/keylock"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // Sessions is a [nanoagent.SessionStore].
 type Sessions struct {
-	holders keylock.Locks[nanoagent.Key]
+	holders store.Locks
 
 	mu   sync.Mutex
 	logs map[nanoagent.Key]log
@@ -37,12 +36,28 @@ func (s *Sessions) log(key nanoagent.Key) log {
 
 // Hold implements [nanoagent.SessionStore].
 func (s *Sessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
-	unlock, err := s.holders.Lock(ctx, key)
+	return s.holders.Hold(ctx, key, func(_ context.Context, records []nanoagent.Record) error { return s.append(key, records) })
+}
+
+func (s *Sessions) append(key nanoagent.Key, records []nanoagent.Record) error {
+	l := s.log(key)
+	lines, err := store.Encode(int64(len(l.records)), records)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	return &lease{store: s, key: key, ctx: ctx, cancel: cancel, unlock: unlock}, nil
+	for i := range records {
+		if records[i].Checkpoint != nil {
+			l.checkpoint = len(l.records) + i
+		}
+	}
+	l.records, l.updated = append(l.records, lines...), time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logs == nil {
+		s.logs = map[nanoagent.Key]log{}
+	}
+	s.logs[key] = l
+	return nil
 }
 
 // Tail implements [nanoagent.SessionStore].
@@ -50,7 +65,7 @@ func (s *Sessions) Tail(_ context.Context, key nanoagent.Key) ([]nanoagent.Recor
 	l := s.log(key)
 	var tail []nanoagent.Record
 	for _, data := range l.records[l.checkpoint:] {
-		rec, err := record.Decode(data)
+		rec, err := store.Decode(data)
 		if err != nil {
 			return nil, err
 		}
@@ -64,7 +79,7 @@ func (s *Sessions) Records(_ context.Context, key nanoagent.Key, after int64) it
 	return func(yield func(nanoagent.Record, error) bool) {
 		records := s.log(key).records
 		for _, data := range records[min(max(after, 0), int64(len(records))):] {
-			if rec, err := record.Decode(data); !yield(rec, err) || err != nil {
+			if rec, err := store.Decode(data); !yield(rec, err) || err != nil {
 				return
 			}
 		}
@@ -107,53 +122,5 @@ func (s *Sessions) Delete(ctx context.Context, key nanoagent.Key) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, key)
-	return nil
-}
-
-type lease struct {
-	store  *Sessions
-	key    nanoagent.Key
-	ctx    context.Context
-	cancel context.CancelFunc
-	unlock func() // nil once released
-}
-
-func (l *lease) Context() context.Context { return l.ctx }
-
-func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
-	if l.unlock == nil {
-		return nanoagent.ErrConflict
-	}
-	if len(records) == 0 {
-		return nil
-	}
-	s := l.store
-	kept := s.log(l.key)
-	lines, err := record.Encode(int64(len(kept.records)), records)
-	if err != nil {
-		return err
-	}
-	for i := range records {
-		if records[i].Checkpoint != nil {
-			kept.checkpoint = len(kept.records) + i
-		}
-	}
-	kept.records = append(kept.records, lines...)
-	kept.updated = time.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.logs == nil {
-		s.logs = map[nanoagent.Key]log{}
-	}
-	s.logs[l.key] = kept
-	return nil
-}
-
-func (l *lease) Release() error {
-	if l.unlock != nil {
-		l.cancel()
-		l.unlock()
-		l.unlock = nil
-	}
 	return nil
 }

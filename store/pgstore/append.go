@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // appendSQL adds records only for the holder, and only after record $3.
@@ -46,7 +46,7 @@ func (l *lease) Append(ctx context.Context, records ...nanoagent.Record) (err er
 		return nil
 	}
 	b := batch{after: records[0].Seq - 1}
-	if b.lines, err = record.Encode(b.after, records); err != nil {
+	if b.lines, err = store.Encode(b.after, records); err != nil {
 		return err
 	}
 	for i := range records {
@@ -61,7 +61,7 @@ func (l *lease) Append(ctx context.Context, records ...nanoagent.Record) (err er
 	defer cancel()
 	defer context.AfterFunc(l.alive, cancel)()
 	limit := firstTry
-	err = retry(ctx, math.MaxInt64, func() error {
+	err = persist(ctx, math.MaxInt64, func() error {
 		try, stop := context.WithTimeout(ctx, limit)
 		defer stop()
 		err := l.send(try, b)

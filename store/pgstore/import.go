@@ -17,7 +17,6 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/text"
-	"github.com/nanoagent/nanoagent/store/internal/record"
 )
 
 const importBatch = 50
@@ -84,12 +83,9 @@ func (s *Store) importSession(ctx context.Context, from nanoagent.SessionStore, 
 	if len(tail) == 0 {
 		return err
 	}
-	last := tail[len(tail)-1:]
-	lines, err := record.Encode(last[0].Seq-1, last)
-	if err != nil {
-		return err
-	}
-	mark := hash("session", info.Key.Owner, info.Key.ID, string(lines[0]))
+	// Not the record's JSON, which a later release may write otherwise, and so bring back a deleted session.
+	last := &tail[len(tail)-1]
+	mark := hash("session", info.Key.Owner, info.Key.ID, strconv.FormatInt(last.Seq, 10), last.Time.UTC().Format(time.RFC3339Nano))
 	if done, err := s.write(ctx, `SELECT FROM nanoagent_imports WHERE hash = $1`, mark); done > 0 || err != nil {
 		return err
 	}

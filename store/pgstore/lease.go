@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -73,11 +74,11 @@ func (l *lease) acquire(ctx context.Context) (sent time.Time, err error) {
 	// A statement that is cut off may still win, and hold the session for nobody.
 	finishing, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { sleep(finishing, cancelGrace); cancel() })()
+	defer context.AfterFunc(ctx, func() { retry.Sleep(finishing, cancelGrace); cancel() })()
 
 	for wait := 2 * time.Millisecond; ; wait = min(wait*3/2, maxPoll) {
 		var won []bool
-		err = retry(ctx, patience, func() (err error) {
+		err = persist(ctx, patience, func() (err error) {
 			sent = time.Now()
 			won, err = query(finishing, l.store, l.store.pool, pgx.RowTo[bool], acquireSQL,
 				l.row, l.token, hash(l.key.Owner), l.store.lease.Seconds(), placeKept.Seconds())
@@ -89,7 +90,7 @@ func (l *lease) acquire(ctx context.Context) (sent time.Time, err error) {
 			}
 			continue // so much of the lease went in waiting for the pool that it needs renewing
 		}
-		if err != nil || !sleep(ctx, wait) || ctx.Err() != nil {
+		if err != nil || !retry.Sleep(ctx, wait) {
 			break
 		}
 	}
@@ -122,7 +123,7 @@ const releaseSQL = `
 // keep renews the lease, which dates from since, until it is released or lost.
 func (l *lease) keep(since time.Time) {
 	term := l.store.lease
-	for sleep(l.alive, time.Until(since.Add(term/3))) {
+	for retry.Sleep(l.alive, time.Until(since.Add(term/3))) {
 		var held bool
 		if since, held = l.renew(since.Add(term * 9 / 10)); !held && l.alive.Err() == nil {
 			l.lose()
@@ -142,7 +143,7 @@ func (l *lease) renew(deadline time.Time) (sent time.Time, held bool) {
 			UPDATE nanoagent_sessions SET expires = now() + make_interval(secs => $3)
 			WHERE key = $1 AND holder = $2 AND expires > now()`, l.row, l.token, s.lease.Seconds())
 		stop()
-		if err == nil || !sleep(ctx, min(s.lease/50, maxPoll)) {
+		if err == nil || !retry.Sleep(ctx, min(s.lease/50, maxPoll)) {
 			return sent, renewed > 0
 		}
 	}

@@ -17,7 +17,7 @@ const (
 )
 
 func (s *Store) migrate(ctx context.Context) error {
-	return retry(ctx, patience, func() error {
+	return persist(ctx, patience, func() error {
 		return s.inTx(ctx, func(tx pgx.Tx) error {
 			// A lock that ends with the transaction is one that PgBouncer can keep.
 			if _, err := s.exec(ctx, tx, `SELECT pg_advisory_xact_lock($1)`, int64(migrationLock)); err != nil {

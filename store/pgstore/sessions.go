@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/store/internal/record"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // A page ends with the record that reaches either limit.
@@ -35,7 +35,7 @@ type recordRow struct {
 
 // decode checks that the row holds record want.
 func (r recordRow) decode(want int64) (nanoagent.Record, error) {
-	rec, err := record.Decode(r.Data)
+	rec, err := store.Decode(r.Data)
 	if err == nil && (rec.Seq != want || r.Seq != want) {
 		err = fmt.Errorf("it stands where record %d belongs: the log is damaged", want)
 	}
@@ -75,7 +75,7 @@ func (s *Store) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record
 // Records implements [nanoagent.SessionStore]. It reads a page at a time, and
 // holds no connection while the caller's loop runs.
 func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
-	return record.Seq(func(visit func(nanoagent.Record) bool) error {
+	return store.Records(func(visit func(nanoagent.Record) bool) error {
 		var session *int64 // fixed by the first page, so that a session begun anew is not spliced on
 		for after := max(after, 0); ; {
 			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, pageRecords, pageBytes)

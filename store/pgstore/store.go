@@ -25,6 +25,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/keylock"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -99,7 +100,7 @@ func query[T any](ctx context.Context, s *Store, db db, to pgx.RowToFunc[T], sql
 
 // read is query for a statement that can safely be sent again.
 func read[T any](ctx context.Context, s *Store, to pgx.RowToFunc[T], sql string, args ...any) (rows []T, err error) {
-	err = retry(ctx, patience, func() (err error) {
+	err = persist(ctx, patience, func() (err error) {
 		rows, err = query(ctx, s, s.pool, to, sql, args...)
 		return err
 	})
@@ -108,15 +109,15 @@ func read[T any](ctx context.Context, s *Store, to pgx.RowToFunc[T], sql string,
 
 // write is exec for a statement that can safely be sent again.
 func (s *Store) write(ctx context.Context, sql string, args ...any) (changed int64, err error) {
-	err = retry(ctx, patience, func() (err error) {
+	err = persist(ctx, patience, func() (err error) {
 		changed, err = s.exec(ctx, s.pool, sql, args...)
 		return err
 	})
 	return changed, err
 }
 
-// retry calls try until its error is not transient, ctx ends, or it has failed for limit.
-func retry(ctx context.Context, limit time.Duration, try func() error) error {
+// persist calls try until its error is not transient, ctx ends, or it has failed for limit.
+func persist(ctx context.Context, limit time.Duration, try func() error) error {
 	var since time.Time
 	for wait := 2 * time.Millisecond; ; wait = min(2*wait, 200*time.Millisecond) {
 		err := try()
@@ -128,7 +129,7 @@ func retry(ctx context.Context, limit time.Duration, try func() error) error {
 		} else if time.Since(since) > limit {
 			return err
 		}
-		if !sleep(ctx, wait) {
+		if !retry.Sleep(ctx, wait) {
 			return errors.Join(ctx.Err(), err)
 		}
 	}
@@ -150,16 +151,6 @@ func transient(err error) bool {
 func rolledBack(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && (e.Code == "40001" || e.Code == "40P01")
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // hash is unique to a list of strings, wherever their boundaries fall.

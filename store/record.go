@@ -1,5 +1,4 @@
-// Package record is how the stores encode and number records.
-package record
+package store
 
 import (
 	"cmp"
@@ -50,9 +49,9 @@ func Decode(line []byte) (rec nanoagent.Record, err error) {
 	return rec, err
 }
 
-// Seq turns a function that visits records, until told to stop, into an
-// iterator that ends with its error.
-func Seq(walk func(visit func(nanoagent.Record) bool) error) iter.Seq2[nanoagent.Record, error] {
+// Records makes the result of [nanoagent.SessionStore.Records] from a function
+// that visits records until told to stop. Its error ends the sequence.
+func Records(walk func(visit func(nanoagent.Record) bool) error) iter.Seq2[nanoagent.Record, error] {
 	return func(yield func(nanoagent.Record, error) bool) {
 		if err := walk(func(rec nanoagent.Record) bool { return yield(rec, nil) }); err != nil {
 			yield(nanoagent.Record{}, err)
