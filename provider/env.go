@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/transport"
 )
 
 // ErrNoProvider means that the environment names no vendor, model, key or server.
@@ -29,21 +28,18 @@ func FromEnv() (nanoagent.LLMProvider, error) {
 // only one whose key or base URL is set. The model is MODEL, or else the vendor's default.
 // With none of these the error is [ErrNoProvider]. Several vendors' keys are an error too.
 func ModelFromEnv(getenv func(string) string) (string, error) {
-	if getenv == nil {
-		getenv = os.Getenv
-	}
-	env := environment(getenv)
-	vendor, inVendor, _ := strings.Cut(env.get("PROVIDER"), "/")
-	model := cmp.Or(env.get("MODEL"), inVendor)
+	env := transport.Env(getenv)
+	vendor, inVendor, _ := strings.Cut(env.Get("PROVIDER"), "/")
+	model := cmp.Or(env.Get("MODEL"), inVendor)
 	if vendor != "" {
 		return join(vendor, model), nil
 	}
-	found, variables := env.configured()
+	found, variables := configured(env)
 	prefix, _, _ := strings.Cut(model, "/")
 	if named, ok := Lookup(prefix); ok {
 		// "anthropic/claude" is also how a gateway names the model.
-		relayed := len(found) == 1 && env.relays(found[0])
-		if !relayed || named.KeyOptional || env.first(named.KeyVars...) != "" {
+		relayed := len(found) == 1 && relays(env, found[0])
+		if !relayed || named.KeyOptional || env.Get(named.KeyVars...) != "" {
 			if strings.Contains(model, "/") {
 				model = join(prefix, model)
 			}
@@ -72,36 +68,21 @@ func join(vendor, model string) string {
 	return strings.TrimSuffix(vendor+"/"+model, "/")
 }
 
-type environment func(string) string
-
-func (env environment) get(name string) string {
-	if name == "" {
-		return ""
-	}
-	return strings.TrimSpace(env(name))
-}
-
 // relays reports whether the vendor may serve models that are named after other vendors.
-func (env environment) relays(s Spec) bool {
-	return !s.KeyShared && (s.Gateway || strings.Contains(s.DefaultModel, "/") || env.get(s.BaseURLVar) != "")
-}
-
-// first returns the first of the variables that is set.
-func (env environment) first(names ...string) string {
-	if i := slices.IndexFunc(names, func(name string) bool { return env.get(name) != "" }); i >= 0 {
-		return names[i]
-	}
-	return ""
+func relays(env transport.Env, s Spec) bool {
+	return !s.KeyShared && (s.Gateway || strings.Contains(s.DefaultModel, "/") || env.Get(s.BaseURLVars...) != "")
 }
 
 // configured returns the vendors for which there is the strongest sign: a key
 // of their own, or else a base URL, or else a key that other programs use too.
-func (env environment) configured() (found []Spec, variables []string) {
+func configured(env transport.Env) (found []Spec, variables []string) {
 	best := 0
 	for _, spec := range Specs() {
-		variable, strength := env.first(spec.KeyVars...), 3
+		variable, _ := env.First(spec.KeyVars...)
+		strength := 3
 		if variable == "" {
-			variable, strength = env.first(spec.BaseURLVar), 2
+			variable, _ = env.First(spec.BaseURLVars[0]) // a name such as GOOGLE_BASE_URL may be another program's
+			strength = 2
 		} else if spec.KeyShared {
 			strength = 1
 		}

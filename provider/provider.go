@@ -62,19 +62,21 @@ func Lookup(vendor string) (Spec, bool) { return catalog.Lookup(vendor) }
 // New takes "vendor/model", such as "deepseek/deepseek-chat" or "custom/my-model",
 // or a vendor alone for its default model. It makes no request, and is cheap enough to call per tenant.
 //
-// If the vendor needs a key and there is none, the error is [nanoagent.ErrAuth].
+// If the vendor needs a key and there is none, the error is [nanoagent.ErrAuth]. A key from the
+// environment does not follow Options.BaseURL to an address that it was not given for.
 func New(model string, opts Options) (nanoagent.LLMProvider, error) {
 	e, err := Resolve(model, opts)
 	if err != nil {
 		return nil, err
 	}
+	opts.Protocol = e.Protocol
 	switch e.Protocol {
 	case Anthropic:
-		return anthropic.New(model, e.fix(opts))
+		return anthropic.New(model, opts)
 	case Gemini:
-		return gemini.New(model, e.fix(opts))
+		return gemini.New(model, opts)
 	default:
-		return openai.New(model, e.fix(opts))
+		return openai.New(model, opts)
 	}
 }
 
@@ -83,7 +85,7 @@ type Endpoint struct {
 	nanoagent.ModelInfo // Model is empty if none was named and the vendor has no default
 	Protocol            Protocol
 	HasKey              bool
-	KeyVar              string // the environment variable that gave the key, if one did
+	KeyVar, BaseURLVar  string // the environment variables that gave the key and the address, if any did
 }
 
 // Resolve says where [New] would send requests. A missing key or model is no error here.
@@ -92,28 +94,7 @@ func Resolve(model string, opts Options) (Endpoint, error) {
 	if err != nil {
 		return Endpoint{}, err
 	}
-	return Endpoint{ModelInfo: e.Info, Protocol: e.Protocol, HasKey: e.HasKey, KeyVar: e.KeyVar}, nil
-}
-
-func (e Endpoint) fix(opts Options) Options {
-	opts.Protocol = e.Protocol
-	return opts
-}
-
-// Models returns the sorted names of a vendor's models. A model after the vendor's name is ignored.
-func Models(ctx context.Context, vendor string, opts Options) ([]string, error) {
-	e, err := Resolve(vendor, opts)
-	if err != nil {
-		return nil, err
-	}
-	switch e.Protocol {
-	case Anthropic:
-		return anthropic.Models(ctx, vendor, e.fix(opts))
-	case Gemini:
-		return gemini.Models(ctx, vendor, e.fix(opts))
-	default:
-		return openai.Models(ctx, vendor, e.fix(opts))
-	}
+	return Endpoint{ModelInfo: e.Info, Protocol: e.Protocol, HasKey: e.HasKey, KeyVar: e.KeyVar, BaseURLVar: e.BaseURLVar}, nil
 }
 
 // Transcribe returns the words in a recording. The model is "vendor/model", or a

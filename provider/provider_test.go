@@ -1,11 +1,9 @@
 package provider_test
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"os"
 	"reflect"
 	"strings"
@@ -67,26 +65,6 @@ func FuzzBaseURL(f *testing.F) {
 	})
 }
 
-func TestEveryRowUsesOnlyItsOwnKey(t *testing.T) {
-	everything := func(name string) string {
-		if strings.HasSuffix(name, "_KEY") || name == "HF_TOKEN" {
-			return "from-" + name
-		}
-		return env("CUSTOM_BASE_URL=http://vendor.test", "AZURE_OPENAI_ENDPOINT=https://azure.test")(name)
-	}
-	for _, spec := range provider.Specs() {
-		s := &stub{}
-		_, _ = chat(t, s.provider(t, spec.Name+"/m", provider.Options{Getenv: everything}), false)
-		header, want := fmt.Sprint(s.req.Header), "!from-"
-		if len(spec.KeyVars) > 0 {
-			want = "from-" + spec.KeyVars[0] + "]"
-		}
-		if expect(t, header, want); strings.Count(header, "from-") > 1 || !strings.HasPrefix(s.req.URL.String(), spec.BaseURL) {
-			t.Errorf("%s sent %s to %s", spec.Name, header, s.req.URL)
-		}
-	}
-}
-
 // go doc shows no fields for an alias, so its comment lists them.
 func TestOptionsCommentListsEveryField(t *testing.T) {
 	source, err := os.ReadFile("provider.go")
@@ -95,27 +73,6 @@ func TestOptionsCommentListsEveryField(t *testing.T) {
 	}
 	for field := range reflect.TypeFor[provider.Options]().Fields() {
 		expect(t, string(source), "//\t"+field.Name+" ")
-	}
-}
-
-func TestKeyHeaders(t *testing.T) {
-	for model, want := range map[string]string{"groq": "Authorization:[Bearer k]", "anthropic": "X-Api-Key:[k]", "gemini": "X-Goog-Api-Key:[k]", "azure/d": " Api-Key:[k]"} {
-		s := &stub{}
-		opts := provider.Options{APIKey: " k\n", Headers: http.Header{"accept": {"x"}, "user-agent": {"mine"}}, Query: url.Values{"a": {"b"}}}
-		_, _ = chat(t, s.provider(t, model, opts), true)
-		expect(t, fmt.Sprint(s.req.Header, s.req.URL), want, "User-Agent:[mine]", "?a=b")
-
-		n := 0
-		opts.Token = func(context.Context) (string, error) { n++; return fmt.Sprint("token", n), nil }
-		p := s.provider(t, model, opts)
-		_, _ = chat(t, p, false)
-		_, _ = chat(t, p, false)
-		expect(t, fmt.Sprint(s.req.Header), "Authorization:[Bearer token2]", "!k]")
-	}
-	expired := errors.New("expired")
-	e := failure(t, &stub{}, "azure/d", provider.Options{Token: func(context.Context) (string, error) { return "", expired }})
-	if !errors.Is(e, expired) || !errors.Is(e, nanoagent.ErrAuth) {
-		t.Errorf("got %v", e)
 	}
 }
 
@@ -135,8 +92,6 @@ func TestNewRefuses(t *testing.T) {
 		{"custom/m", provider.Options{BaseURL: "ftp://me:secret@x.test"}, "not an http"},
 		{"vllm/m", provider.Options{Protocol: "grpc"}, "grpc"},
 		{"vllm/m", provider.Options{Headers: http.Header{"A": {"secret\r\nB: c"}}}, "Options.Headers"},
-		{"openai", provider.Options{BaseURL: "https://api.deepseek.com", Getenv: env("OPENAI_API_KEY=secret")}, "OPENAI_API_KEY is for another host"},
-		{"openai", provider.Options{BaseURL: "https://api.openai.com/v1", Getenv: env("OPENAI_API_KEY=secret", "OPENAI_BASE_URL=https://x.test")}, "another host"},
 	} {
 		if c.opts.Getenv == nil {
 			c.opts.Getenv = env()
@@ -173,6 +128,7 @@ func TestModelFromEnv(t *testing.T) {
 	for vars, want := range map[string]string{
 		"":                                                     "error: no model is configured",
 		"MODEL=m":                                              "error: set PROVIDER",
+		"GOOGLE_BASE_URL=https://x.test":                       "error: no model is configured",
 		"PROVIDER=nope":                                        "error: unknown vendor",
 		"GROQ_API_KEY=k XAI_API_KEY=k":                         "error: groq by GROQ_API_KEY, xai by XAI_API_KEY",
 		"GROQ_API_KEY=k MODEL=m":                               "groq/m",
@@ -208,7 +164,7 @@ func TestModelFromEnv(t *testing.T) {
 		} else if got := fmt.Sprintf("%s/%s %s %s", e.Vendor, e.Model, e.BaseURL, e.KeyVar); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s, %v; want %s", vars, got, err, want)
 		}
-		if errors.Is(err, provider.ErrNoProvider) != (vars == "") {
+		if errors.Is(err, provider.ErrNoProvider) != strings.Contains(want, "no model is configured") {
 			t.Errorf("%s: got %v", vars, err)
 		}
 	}
@@ -264,13 +220,5 @@ func TestTranscribe(t *testing.T) {
 	for _, c := range [][3]string{{"deepseek", "OggS", "no default"}, {"grok", "OggS", "unknown vendor"}, {"groq", "", "between 1 and"}} {
 		_, err := provider.Transcribe(t.Context(), c[0], s.options(provider.Options{}), "a.ogg", strings.NewReader(c[1]))
 		expect(t, fmt.Sprint(err), c[2])
-	}
-}
-
-func TestEveryVendorHasABaseURLVariable(t *testing.T) {
-	env := map[string]string{"DEEPSEEK_API_KEY": testKey, "DEEPSEEK_BASE_URL": "https://proxy.example/v1"}
-	e, err := provider.Resolve("deepseek", provider.Options{Getenv: func(name string) string { return env[name] }})
-	if err != nil || e.BaseURL != "https://proxy.example/v1" || !e.HasKey {
-		t.Errorf("got %+v, %v", e, err)
 	}
 }

@@ -17,7 +17,8 @@ const SkipSignature = "skip_thought_signature_validator"
 
 // A Model is what an encoder knows of the model that it writes for.
 type Model struct {
-	Name string // as the vendor knows it
+	Name     string // as the vendor knows it
+	Protocol catalog.Protocol
 	catalog.Quirk
 
 	id, mark string

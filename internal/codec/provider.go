@@ -40,8 +40,12 @@ type Provider struct {
 	latest atomic.Pointer[head]
 }
 
-// New returns the provider of the format that build makes for the endpoint.
-func New(e *transport.Endpoint, opts catalog.Options, build func(Model) Format) (nanoagent.LLMProvider, error) {
+// New returns a provider of the format that build makes. The other arguments are [transport.Resolve]'s.
+func New(build func(Model) Format, model string, opts catalog.Options, usual string, speaks ...catalog.Protocol) (nanoagent.LLMProvider, error) {
+	e, err := transport.Resolve(model, opts, usual, speaks...)
+	if err != nil {
+		return nil, err
+	}
 	client, err := transport.NewClient(e)
 	if err != nil {
 		return nil, err
@@ -53,7 +57,7 @@ func New(e *transport.Endpoint, opts catalog.Options, build func(Model) Format) 
 	if err != nil {
 		return nil, err
 	}
-	m := Model{Name: e.Info.Model, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
+	m := Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
 	return &Provider{client: client, format: build(m), model: m.id, patch: patch}, nil
 }
 

@@ -28,7 +28,7 @@ func parseBase(raw string) (*url.URL, error) {
 		bare && !strings.ContainsAny(u.Host, ".:") && u.Host != "localhost" {
 		return nil, errors.New("is not an http or https address")
 	}
-	if ip, _ := netip.ParseAddr(u.Hostname()); bare && (u.Hostname() == "localhost" || ip.IsLoopback()) {
+	if bare && isLoopback(u) {
 		u.Scheme = "http"
 	}
 	query := u.Query()
@@ -42,9 +42,14 @@ func parseBase(raw string) (*url.URL, error) {
 	return u, nil
 }
 
-func sameHost(u *url.URL, raw string) bool {
+func isLoopback(u *url.URL) bool {
+	ip, _ := netip.ParseAddr(u.Hostname()) // a name gives the zero address, which is not loopback
+	return ip.IsLoopback() || strings.EqualFold(u.Hostname(), "localhost")
+}
+
+func sameOrigin(u *url.URL, raw string) bool {
 	other, err := parseBase(raw)
-	return err == nil && other.Host == u.Host
+	return err == nil && other.Scheme == u.Scheme && other.Host == u.Host
 }
 
 // trimEndpoint takes an endpoint's own path off u, and returns the protocol that it shows.

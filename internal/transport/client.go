@@ -41,7 +41,7 @@ type Client struct {
 
 // NewClient returns a client, or an error if e lacks a key that it needs.
 func NewClient(e *Endpoint) (*Client, error) {
-	if err := e.check(); err != nil {
+	if err := e.checkKey(); err != nil {
 		return nil, err
 	}
 	c := &Client{Endpoint: e, MaxReply: cmp.Or(max(e.opts.MaxReplyBytes, 0), defaultMaxReply), http: http.Client{Transport: pool}}

@@ -56,7 +56,7 @@ func TestFamilies(t *testing.T) {
 	} {
 		for _, model := range strings.Fields(c.with + " " + c.without) {
 			if got := new(catalog.Spec).QuirksOf(model).Has(c.quirk); got != slices.Contains(strings.Fields(c.with), model) {
-				t.Errorf("%s has %v: %v", model, c.quirk, got)
+				t.Errorf("%s has the departure %#x: %v", model, c.quirk, got)
 			}
 		}
 	}
@@ -81,7 +81,8 @@ const intro = `# Vendors
 
 <!-- Generated from the table in provider/catalog by: go test ./provider/catalog -update -->
 
-Name a model as "vendor/model". [Providers](providers.md) has the options and the protocols.
+Name a model as "vendor/model". [Providers](providers.md) has the options, the protocols and
+[other names](providers.md#from-the-environment) for the base URL's variable.
 
 The last column says how far each row has been checked:
 
@@ -98,6 +99,16 @@ Vendors retire models, so name one in production rather than rely on a default.
 func vendorPage(t *testing.T) string {
 	var b strings.Builder
 	row := func(cells ...string) { b.WriteString("| " + strings.Join(cells, " | ") + " |\n") }
+	quirks := quirkConstants(t)
+	names := func(set catalog.Quirk) string {
+		var names []string
+		for i, q := range quirks {
+			if set.Has(1 << i) {
+				names = append(names, q.Names[0].Name)
+			}
+		}
+		return strings.Join(names, ", ")
+	}
 	b.WriteString(intro)
 	for _, s := range catalog.Specs() {
 		key, checked := code(" or ", s.KeyVars...), "documents"
@@ -109,40 +120,43 @@ func vendorPage(t *testing.T) string {
 		} else if slices.Contains(strings.Fields(recorded), s.Name) {
 			checked = "recordings"
 		}
-		row(code(", ", append([]string{s.Name}, s.Aliases...)...), s.DisplayName, cmp.Or(key, "none"), code(" or ", s.BaseURLVar, s.BaseURL),
+		row(code(", ", append([]string{s.Name}, s.Aliases...)...), s.DisplayName, cmp.Or(key, "none"), code(" or ", s.BaseURLVars[0], s.BaseURL),
 			string(cmp.Or(s.Protocol, catalog.Chat)), code(" or ", s.ModelVar, s.DefaultModel), checked)
 	}
 
 	b.WriteString("\n## Departures\n\nA request starts from the vendor's own line. Then come the lines for any vendor, and then the vendor's lines for some models.\n\n| Vendor | Models | Sets | Clears |\n|---|---|---|---|\n")
 	rules := func(vendor string, families []catalog.Family) {
 		for _, f := range families {
-			row(vendor, code(" ", strings.Fields(f.Match)...), f.Set.String(), f.Clear.String())
+			row(vendor, code(" ", strings.Fields(f.Match)...), names(f.Set), names(f.Clear))
 		}
 	}
 	rules("any", catalog.Families())
 	for _, s := range catalog.Specs() {
 		if s.Quirks != 0 {
-			row(s.Name, "all", s.Quirks.String(), "")
+			row(s.Name, "all", names(s.Quirks), "")
 		}
 		rules(s.Name, s.Families)
 	}
 
 	b.WriteString("\n| Departure | Meaning |\n|---|---|\n")
+	for _, q := range quirks {
+		row(q.Names[0].Name, strings.TrimSpace(q.Comment.Text()))
+	}
+	return b.String()
+}
+
+// quirkConstants returns the declarations of the departures, lowest bit first.
+func quirkConstants(t *testing.T) (constants []*ast.ValueSpec) {
 	source, err := parser.ParseFile(token.NewFileSet(), "quirk.go", nil, parser.ParseComments)
 	if err != nil {
 		t.Fatal(err)
 	}
-	quirk := catalog.Quirk(1)
 	for node := range ast.Preorder(source) {
-		if constant, ok := node.(*ast.ValueSpec); ok && constant.Comment != nil {
-			if name := constant.Names[0].Name; quirk.String() != name {
-				t.Errorf("%s prints as %s", name, quirk)
-			}
-			row(quirk.String(), strings.TrimSpace(constant.Comment.Text()))
-			quirk <<= 1
+		if constant, ok := node.(*ast.ValueSpec); ok {
+			constants = append(constants, constant)
 		}
 	}
-	return b.String()
+	return constants
 }
 
 func code(sep string, words ...string) string {

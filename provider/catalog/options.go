@@ -11,8 +11,12 @@ import (
 // Options configure a provider. The zero value takes everything from the
 // vendor's row and its environment variables.
 type Options struct {
-	APIKey, BaseURL string   // empty: the vendor's row and its environment variables
-	Protocol        Protocol // empty: the vendor's row
+	// If APIKey or BaseURL is empty, it comes from the vendor's row and its environment
+	// variables. A key from the environment goes only to the address that the environment
+	// names or, if it names none, to the vendor's own host or loopback.
+	APIKey, BaseURL string
+
+	Protocol Protocol // empty: the vendor's row
 
 	// HTTPClient, if nil, is a client whose large pool of connections all providers
 	// share, and that honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY.
@@ -36,8 +40,8 @@ type Options struct {
 	// instructions, the history, the tools and "stream" cannot be set here.
 	Body map[string]json.RawMessage
 
-	// Getenv reads the environment; nil means os.Getenv. To keep the process's
-	// keys from an address that you do not trust, give one that returns "".
+	// Getenv reads the environment; nil means os.Getenv. For a tenant who must
+	// bring a key and never use yours, give one that returns "".
 	Getenv func(name string) string
 
 	// IdleTimeout is the longest that a streamed reply may be silent; 0 means 5 minutes.
@@ -46,6 +50,7 @@ type Options struct {
 	IdleTimeout, ReplyTimeout time.Duration
 
 	// MaxReplyBytes bounds a reply's body, or else each event of its stream and
-	// the content that they add up to; 0 means 32 MiB.
+	// the content that they add up to; 0 means 32 MiB. Keep-alives do not count,
+	// but a flood of them, over 64 MiB in a row, ends the stream.
 	MaxReplyBytes int
 }

@@ -1,7 +1,5 @@
 package catalog
 
-import "strings"
-
 // A Quirk is a set of departures from the plain form of a protocol.
 type Quirk uint32
 
@@ -34,21 +32,5 @@ const (
 	SchemaWithTools                        // there is a schema mode, with or without tools
 )
 
-const quirkNames = `MaxCompletionTokens NoTemperature NoStreamOptions StringContent DocumentURL NoUserAfterTool
-	PlainCallIDs NineCharCallIDs SignedCalls ThinkingType EnableThinking NestedEffort NoEffort AdaptiveThinking
-	ThinksByDefault AlwaysThinks NeverThinks NoForceWhileThinking ReasoningOnCalls NoReasoningHistory PreferResponses
-	CacheControl ShortReplies SchemaAlone SchemaWithTools`
-
 // Has reports whether q holds any of the given departures.
 func (q Quirk) Has(some Quirk) bool { return q&some != 0 }
-
-// String returns the names of q's constants, separated by commas.
-func (q Quirk) String() string {
-	var names []string
-	for i, name := range strings.Fields(quirkNames) {
-		if q.Has(1 << i) {
-			names = append(names, name)
-		}
-	}
-	return strings.Join(names, ", ")
-}

@@ -34,13 +34,14 @@ type Spec struct {
 	KeyShared   bool   // other programs use the variable, so it is a weak sign of the wish to use this vendor
 	KeyHeader   string // empty: the protocol's own
 
-	BaseURL    string // empty: the user must give one
-	BaseURLVar string
-	Protocol   Protocol            // empty: Chat
-	Paths      map[Protocol]string // what the base URL must end with, by protocol
-	Local      bool                // the user runs the server
-	Gateway    bool                // its model names hold a slash of their own
-	OwnPrefix  bool                // some of them start with the vendor's name, as "openrouter/auto" does
+	BaseURL     string   // empty: the user must give one
+	BaseURLVars []string // the first that is set overrides BaseURL
+	BaseURLVar  string
+	Protocol    Protocol            // empty: Chat
+	Paths       map[Protocol]string // what the base URL must end with, by protocol
+	Local       bool                // the user runs the server
+	Gateway     bool                // its model names hold a slash of their own
+	OwnPrefix   bool                // some of them start with the vendor's name, as "openrouter/auto" does
 
 	DefaultModel       string
 	ModelVar           string // overrides DefaultModel
@@ -86,9 +87,6 @@ func Specs() []Spec {
 	return specs
 }
 
-// Families returns the rules that follow a model to whichever vendor serves it, in the order they apply.
-func Families() []Family { return slices.Clone(families) }
-
 // Lookup returns a copy of the row with this name or alias, in any case.
 func Lookup(name string) (Spec, bool) {
 	name = strings.ToLower(name)
@@ -113,7 +111,8 @@ func find(match func(*Spec) bool) (Spec, bool) {
 }
 
 func (s Spec) clone() Spec {
-	s.Aliases, s.KeyVars, s.Families = slices.Clone(s.Aliases), slices.Clone(s.KeyVars), slices.Clone(s.Families)
+	s.Aliases, s.Families = slices.Clone(s.Aliases), slices.Clone(s.Families)
+	s.KeyVars, s.BaseURLVars = slices.Clone(s.KeyVars), slices.Clone(s.BaseURLVars)
 	s.Paths, s.Body, s.ErrorCodes = maps.Clone(s.Paths), maps.Clone(s.Body), maps.Clone(s.ErrorCodes)
 	for name, value := range s.Body {
 		s.Body[name] = slices.Clone(value)

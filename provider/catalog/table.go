@@ -1,8 +1,8 @@
 package catalog
 
 import (
-	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
@@ -39,14 +39,14 @@ var families = []Family{
 var table = withBaseURLVars([]Spec{
 	{
 		Name: "openai", DisplayName: "OpenAI", KeyVars: []string{"OPENAI_API_KEY"},
-		BaseURL: "https://api.openai.com/v1", BaseURLVar: "OPENAI_BASE_URL",
-		DefaultModel: "gpt-6.2-sol", TranscriptionModel: "gpt-4o-mini-transcribe",
+		BaseURL:      "https://api.openai.com/v1",
+		DefaultModel: "gpt-6.2-sol", TranscriptionModel: "gpt-transcribe",
 		Quirks:   MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
 		Families: []Family{{Match: openAIReasoning, Set: PreferResponses}},
 	},
 	{
 		Name: "anthropic", DisplayName: "Anthropic", KeyVars: []string{"ANTHROPIC_API_KEY"},
-		BaseURL: "https://api.anthropic.com", BaseURLVar: "ANTHROPIC_BASE_URL",
+		BaseURL:  "https://api.anthropic.com",
 		Protocol: Anthropic, Paths: map[Protocol]string{Chat: "/v1"},
 		DefaultModel: "claude-sonnet-5-5", ModelVar: "ANTHROPIC_MODEL",
 		Families: []Family{
@@ -56,14 +56,14 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "gemini", DisplayName: "Google Gemini", Aliases: []string{"google"}, KeyVars: []string{"GEMINI_API_KEY"},
-		BaseURL:  "https://generativelanguage.googleapis.com/v1beta",
+		BaseURL: "https://generativelanguage.googleapis.com/v1beta", BaseURLVars: []string{"GEMINI_BASE_URL", "GOOGLE_GEMINI_BASE_URL"},
 		Protocol: Gemini, Paths: map[Protocol]string{Chat: "/openai"},
 		DefaultModel: "gemini-3.8-flash",
 		Families:     []Family{{Match: "gemini-*", Set: schemaModes}, {Match: "gemini-[12].*", Clear: SchemaWithTools}},
 	},
 	{
 		Name: "azure", DisplayName: "Azure OpenAI", Aliases: []string{"azure_openai"},
-		KeyVars: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", BaseURLVar: "AZURE_OPENAI_ENDPOINT",
+		KeyVars: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", BaseURLVars: []string{"AZURE_OPENAI_ENDPOINT"},
 		Paths:  map[Protocol]string{Chat: "/openai/v1", Responses: "/openai/v1"},
 		Quirks: MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
 	},
@@ -104,7 +104,7 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "mistral", DisplayName: "Mistral", KeyVars: []string{"MISTRAL_API_KEY"},
-		BaseURL: "https://api.mistral.ai/v1", DefaultModel: "mistral-medium-latest", TranscriptionModel: "voxtral-mini-latest",
+		BaseURL: "https://api.mistral.ai/v1", DefaultModel: "mistral-medium-latest", TranscriptionModel: "voxtral-mini-transcribe-latest",
 		Quirks: NineCharCallIDs | NoUserAfterTool | NoStreamOptions | NoReasoningHistory | DocumentURL | SchemaAlone,
 	},
 	{
@@ -170,31 +170,40 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "ollama", DisplayName: "Ollama", KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:11434/v1", BaseURLVar: "OLLAMA_BASE_URL", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:11434/v1", Quirks: SchemaAlone,
 	},
 	{
 		Name: "lmstudio", DisplayName: "LM Studio", Aliases: []string{"lm_studio"}, KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:1234/v1", BaseURLVar: "LMSTUDIO_BASE_URL", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:1234/v1", Quirks: SchemaAlone,
 	},
 	{
 		Name: "llamacpp", DisplayName: "llama.cpp", Aliases: []string{"llama.cpp"}, KeyVars: []string{"LLAMACPP_API_KEY"}, KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:8080/v1", BaseURLVar: "LLAMACPP_BASE_URL", DefaultModel: "default", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:8080/v1", DefaultModel: "default", Quirks: SchemaAlone,
 	},
 	{
 		Name: "vllm", DisplayName: "vLLM", KeyVars: []string{"VLLM_API_KEY"}, KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:8000/v1", BaseURLVar: "VLLM_BASE_URL", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:8000/v1", Quirks: SchemaAlone,
 	},
 	{
 		Name: "custom", DisplayName: "Any other server", KeyVars: []string{"CUSTOM_API_KEY"}, KeyOptional: true,
-		BaseURLVar: "CUSTOM_BASE_URL",
 	},
 })
 
-// withBaseURLVars gives each row NAME_BASE_URL. People expect it to work, and
-// would otherwise send to the vendor what they meant for their own proxy.
+// withBaseURLVars adds the variables that people would guess from a row's names and
+// keys. If one were ignored, what they meant for their own proxy would go to the vendor.
 func withBaseURLVars(specs []Spec) []Spec {
 	for i := range specs {
-		specs[i].BaseURLVar = cmp.Or(specs[i].BaseURLVar, strings.ToUpper(specs[i].Name)+"_BASE_URL")
+		s := &specs[i]
+		for _, suffix := range []string{"_BASE_URL", "_API_BASE"} {
+			for _, name := range slices.Concat([]string{s.Name}, s.Aliases, s.KeyVars) {
+				name = strings.TrimSuffix(strings.TrimSuffix(name, "_API_KEY"), "_TOKEN")
+				name = strings.ToUpper(strings.ReplaceAll(name, ".", "_")) + suffix
+				if !slices.Contains(s.BaseURLVars, name) {
+					s.BaseURLVars = append(s.BaseURLVars, name)
+				}
+			}
+		}
+		s.BaseURLVar = s.BaseURLVars[0]
 	}
 	return specs
 }

@@ -21,8 +21,8 @@ import (
 // Only functions reach go-openai's client, never a provider's methods, so the
 // linker leaves it out of a program that calls none of them.
 
-// MaxAudioBytes bounds what [Transcribe] sends. Vendors' own limits are often lower.
-const MaxAudioBytes = 100 << 20
+// Vendors' own limits are often lower.
+const maxAudioBytes = 100 << 20
 
 // Models returns the sorted names of a vendor's models.
 func Models(ctx context.Context, vendor string, opts Options) ([]string, error) {
@@ -48,6 +48,7 @@ func Models(ctx context.Context, vendor string, opts Options) ([]string, error) 
 
 // Transcribe returns the words in a recording. The model is "vendor/model", or a
 // vendor whose row has a TranscriptionModel. The extension of filename tells the vendor the format.
+// The recording may hold up to 100 MiB.
 func Transcribe(ctx context.Context, model string, opts Options, filename string, audio io.Reader) (string, error) {
 	e, err := resolve(model, opts)
 	if err != nil {
@@ -62,12 +63,12 @@ func Transcribe(ctx context.Context, model string, opts Options, filename string
 	if err != nil {
 		return "", err
 	}
-	data, err := io.ReadAll(io.LimitReader(audio, MaxAudioBytes+1))
+	data, err := io.ReadAll(io.LimitReader(audio, maxAudioBytes+1))
 	if err != nil {
 		return "", fmt.Errorf("reading the recording: %w", err)
 	}
-	if len(data) == 0 || len(data) > MaxAudioBytes {
-		return "", fmt.Errorf("the recording must hold between 1 and %d bytes", MaxAudioBytes)
+	if len(data) == 0 || len(data) > maxAudioBytes {
+		return "", fmt.Errorf("the recording must hold between 1 and %d bytes", maxAudioBytes)
 	}
 	name := "audio" + strings.Join(strings.Fields(filepath.Ext(filename)), "") // the rest is not the vendor's business
 	resp, err := client.CreateTranscription(ctx, goopenai.AudioRequest{Model: e.Info.Model, FilePath: name, Reader: bytes.NewReader(data)})
@@ -75,6 +76,10 @@ func Transcribe(ctx context.Context, model string, opts Options, filename string
 		return "", clientError(ctx, e, err, "it is not a transcript")
 	}
 	return strings.TrimSpace(resp.Text), nil
+}
+
+func resolve(model string, opts Options) (*transport.Endpoint, error) {
+	return transport.Resolve(model, opts, "openai", catalog.Chat, catalog.Responses)
 }
 
 // newClient returns a go-openai client that sends through our transport, and so has its keys, limits and errors.
@@ -111,60 +116,3 @@ type doer func(*http.Request) (*http.Response, error)
 
 func (f doer) Do(req *http.Request) (*http.Response, error)        { return f(req) }
 func (f doer) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
-
-// FromConfig returns a provider that sends where a go-openai client with this
-// configuration would, Azure deployments included, with the same key and HTTP client.
-// It reads no environment variable.
-func FromConfig(config goopenai.ClientConfig, model string) (nanoagent.LLMProvider, error) {
-	req, err := sampleRequest(config, model)
-	if err != nil {
-		return nil, err
-	}
-	opts := Options{BaseURL: req.URL.String(), Protocol: catalog.Chat, Headers: http.Header{}, Getenv: func(string) string { return "" }}
-	opts.APIKey = strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
-	if config.OrgID != "" {
-		opts.Headers.Set("OpenAI-Organization", config.OrgID)
-	}
-	if client, ok := config.HTTPClient.(*http.Client); !ok && config.HTTPClient != nil {
-		opts.HTTPClient = &http.Client{Transport: doer(config.HTTPClient.Do)}
-	} else if client != nil && (client.Transport != nil || client.Timeout != 0 || client.Jar != nil) {
-		opts.HTTPClient = client
-	}
-
-	vendor := "custom"
-	switch config.APIType {
-	case goopenai.APITypeAzure, goopenai.APITypeAzureAD, goopenai.APITypeCloudflareAzure:
-		spec, _ := catalog.Lookup("azure")
-		spec.Paths = nil // the address is already the deployment's
-		if key := req.Header.Get(goopenai.AzureAPIKeyHeader); key != "" {
-			opts.APIKey = key
-		} else {
-			spec.KeyHeader = ""
-		}
-		vendor, opts.Spec = spec.Name, &spec
-	case goopenai.APITypeAnthropic:
-		return nil, errors.New("go-openai's Anthropic configuration carries no key: use package anthropic")
-	default:
-		if spec, ok := catalog.LookupHost(req.URL.Host); ok {
-			vendor = spec.Name
-		}
-	}
-	return New(vendor+"/"+model, opts)
-}
-
-// sampleRequest has go-openai build a request and keeps it from being sent. Its key has no other way out.
-func sampleRequest(config goopenai.ClientConfig, model string) (req *http.Request, err error) {
-	config.HTTPClient = doer(func(r *http.Request) (*http.Response, error) {
-		req = r
-		return nil, errors.ErrUnsupported
-	})
-	_, err = goopenai.NewClientWithConfig(config).CreateChatCompletion(context.Background(), goopenai.ChatCompletionRequest{Model: model})
-	switch {
-	case req != nil:
-		return req, nil
-	case errors.Is(err, goopenai.ErrChatCompletionInvalidModel):
-		return nil, fmt.Errorf("%w: %s cannot chat", nanoagent.ErrUnknownModel, model)
-	default:
-		return nil, errors.New("the configuration's BaseURL is not an http or https address")
-	}
-}

@@ -7,7 +7,6 @@ package openai
 import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/codec"
-	"github.com/nanoagent/nanoagent/internal/transport"
 	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
@@ -16,20 +15,14 @@ type Options = catalog.Options
 
 // New returns a provider for "vendor/model". A name that starts with no vendor's is a model of OpenAI's.
 func New(model string, opts Options) (nanoagent.LLMProvider, error) {
-	e, err := resolve(model, opts)
-	if err != nil {
-		return nil, err
-	}
-	return codec.New(e, opts, func(m codec.Model) codec.Format {
-		if e.Protocol == catalog.Responses {
-			return &responses{m}
-		}
-		return &chat{m}
-	})
+	return codec.New(newFormat, model, opts, "openai", catalog.Chat, catalog.Responses)
 }
 
-func resolve(model string, opts Options) (*transport.Endpoint, error) {
-	return transport.Resolve(model, opts, "openai", catalog.Chat, catalog.Responses)
+func newFormat(m codec.Model) codec.Format {
+	if m.Protocol == catalog.Responses {
+		return &responses{m}
+	}
+	return &chat{m}
 }
 
 func appendDataURL(dst []byte, json string, file *nanoagent.Part) []byte {

@@ -1,0 +1,3 @@
+package catalog
+
+func Families() []Family { return append([]Family(nil), families...) }
