@@ -34,11 +34,20 @@ func run(t testing.TB, a *nanoagent.Agent, msgs []nanoagent.Message, stream bool
 }
 
 func TestConformance(t *testing.T) {
-	for _, protocol := range protocols {
-		t.Run(string(protocol), func(t *testing.T) {
+	for model, protocol := range map[string]provider.Protocol{
+		"custom/chat": provider.Chat, "custom/responses": provider.Responses, "custom/messages": provider.Anthropic, "custom/gemini": provider.Gemini,
+		"openai/gpt-4.1": provider.Chat, "deepseek/deepseek-chat": "", "anthropic/claude-sonnet-4-5": "", "gemini/gemini-2.5-flash": "", "gemini/gemini-3-pro-preview": "",
+	} {
+		t.Run(strings.ReplaceAll(model, "/", "_"), func(t *testing.T) {
+			var skip []string
+			if strings.HasPrefix(model, "deepseek") {
+				skip = []string{"files"}
+			}
 			providertest.Conformance(t, func(t *testing.T, vendor providertest.Step) nanoagent.LLMProvider {
-				return must(t, "custom/m", provider.Options{BaseURL: providertest.NewServerFunc(t, vendor).URL, Protocol: protocol})
-			})
+				server := providertest.NewServerFunc(t, vendor)
+				server.SetKey(testKey)
+				return must(t, model, provider.Options{BaseURL: server.URL, APIKey: testKey, Protocol: protocol})
+			}, skip...)
 		})
 	}
 	t.Run("fallback", func(t *testing.T) {

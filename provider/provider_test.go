@@ -221,4 +221,10 @@ func TestTranscribe(t *testing.T) {
 		_, err := provider.Transcribe(t.Context(), c[0], s.options(provider.Options{}), "a.ogg", strings.NewReader(c[1]))
 		expect(t, fmt.Sprint(err), c[2])
 	}
+	for reply, kind := range map[string]error{"{'text':''}": nil, "{'status':'ok'}": nanoagent.ErrBadReply} {
+		s.reply = js(reply)
+		if _, err := provider.Transcribe(t.Context(), "groq", s.options(provider.Options{}), "a.ogg", strings.NewReader("OggS")); !errors.Is(err, kind) {
+			t.Errorf("%s: got %v, want %v", reply, err, kind)
+		}
+	}
 }

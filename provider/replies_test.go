@@ -7,6 +7,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/provider"
+	"github.com/nanoagent/nanoagent/providertest"
 )
 
 func delta(members string) string { return "{'choices':[{'delta':{" + members + "},'index':0}]}" }
@@ -152,6 +153,22 @@ func TestReadingReplies(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestCallsCanBeAnsweredWithoutTheLoop(t *testing.T) {
+	const call = "{'id':'x','function':{'name':'f'}}"
+	reply := whole("'tool_calls':[" + call + "," + call + ",{'function':{'name':'f'}}]")
+	resp, err := chat(t, (&stub{reply: reply}).provider(t, "custom/m", provider.Options{}), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	history := append(hello(), resp.Message)
+	for _, call := range resp.Message.ToolCalls() {
+		history = append(history, nanoagent.ToolResult(call, "ok"))
+	}
+	if err := providertest.CheckHistory(history); err != nil || len(history) != 5 {
+		t.Errorf("got %v for %+v", err, history)
 	}
 }
 

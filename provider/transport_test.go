@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -111,6 +112,48 @@ func TestReplyCap(t *testing.T) {
 		if !errors.Is(err, kind) || err != nil && !strings.Contains(err.Error(), "MaxReplyBytes") {
 			t.Errorf("%.60q: got %v", reply, err)
 		}
+	}
+}
+
+func TestResponsesCountsRepeatedContentOnce(t *testing.T) {
+	p := (&stub{reply: textStream(provider.Responses, 3000)}).provider(t, "custom/m", provider.Options{Protocol: provider.Responses, MaxReplyBytes: 20000})
+	if _, err := chat(t, p, true); err != nil {
+		t.Errorf("15,000 bytes of text: %v", err)
+	}
+}
+
+func TestEndlessStreams(t *testing.T) {
+	long := strings.Repeat("a", 4000)
+	for _, c := range []struct {
+		protocol    provider.Protocol
+		head, again string
+		want        string // in the error, if there is one
+	}{
+		{provider.Chat, sse(delta("'content':'a'")), "event: ping\ndata: " + long + "\n\n", "adds nothing"},
+		{provider.Chat, sse(delta("'content':'a'"), finish("stop")), ": " + long + "\n", ""},
+		{provider.Responses, "", sse("{'type':'response.function_call_arguments.delta','delta':'" + long + "'}"), "MaxReplyBytes"},
+	} {
+		s := &stub{reply: c.head, wrap: func(r io.Reader) io.Reader {
+			return io.MultiReader(r, readFunc(func(p []byte) (int, error) { return copy(p, c.again), nil }))
+		}}
+		_, err := chat(t, s.provider(t, "custom/m", provider.Options{Protocol: c.protocol, MaxReplyBytes: 20000}), true)
+		if expect(t, fmt.Sprint(err), cmp.Or(c.want, "<nil>")); err != nil && !errors.Is(err, nanoagent.ErrBadReply) {
+			t.Errorf("%.40q: got %v", c.again, err)
+		}
+	}
+}
+
+func TestKeepAlivesBetweenDeltasNeverAddUp(t *testing.T) {
+	pings := strings.Repeat(": "+strings.Repeat("a", 1<<10)+"\n", 1<<10)
+	s := &stub{wrap: func(io.Reader) io.Reader {
+		var pieces []io.Reader
+		for range 70 {
+			pieces = append(pieces, strings.NewReader(pings), strings.NewReader(sse(delta("'content':'a'"))))
+		}
+		return io.MultiReader(append(pieces, strings.NewReader(sse(done)))...)
+	}}
+	if _, err := chat(t, s.provider(t, "custom/m", provider.Options{MaxReplyBytes: 20000}), true); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -3,7 +3,6 @@ package codec
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -79,6 +78,12 @@ func (r *Reply) ReadError(s *Scanner) {
 
 // Keep counts a part of n bytes against the reply's limit.
 func (r *Reply) Keep(n int) { r.kept += n + partCost }
+
+// Count counts a delta against the limit, for a protocol that sends it again in a whole part.
+func (r *Reply) Count(delta Value) { r.kept += max(len(delta)-len(`""`), 0) }
+
+// Size returns what has been counted against the limit.
+func (r *Reply) Size() int { return r.kept }
 
 // Add appends the string v to b and returns what it added, without allocating for that.
 func (r *Reply) Add(b *strings.Builder, v Value) string {
@@ -162,85 +167,6 @@ func (r *Reply) AddCall(id, name, args, signature string) {
 // CallPart returns a call as a model wrote it. Broken arguments are left for the loop.
 func CallPart(id, name, args string) nanoagent.Part {
 	return nanoagent.Part{Kind: nanoagent.PartCall, Call: new(nanoagent.NewToolCall(id, name, args))}
-}
-
-// Stop records why the model stopped, in any vendor's words. A later reason
-// does not hide that the reply was cut short or refused.
-func (r *Reply) Stop(reason string) {
-	if reason == "" || reason == "null" {
-		return
-	}
-	r.stopped = true
-	finish, kind := readReason(reason)
-	if kind != nil {
-		r.Fail(&nanoagent.ProviderError{Kind: kind, Code: reason, Message: fmt.Sprintf("the model stopped for the reason %q", reason)})
-	} else if r.Finish != nanoagent.FinishLength && r.Finish != nanoagent.FinishContentFilter {
-		r.Finish = finish
-	}
-}
-
-// StopNative is Stop for the reason of the vendor behind a gateway, which counts only if it is known and bad.
-func (r *Reply) StopNative(reason string) {
-	finish, kind := readReason(reason)
-	if finish == nanoagent.FinishLength || finish == nanoagent.FinishContentFilter || errors.Is(kind, nanoagent.ErrBadCall) {
-		r.Stop(reason)
-	}
-}
-
-// Complete reports whether the model has said why it stopped.
-func (r *Reply) Complete() bool { return r.stopped }
-
-func readReason(reason string) (finish nanoagent.Finish, kind error) {
-	switch strings.ToLower(reason) {
-	case "stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token", "end", "normal":
-		return nanoagent.FinishStop, nil
-	case "tool_calls", "tool_call", "tool_use", "function_call":
-		return nanoagent.FinishToolCalls, nil
-	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete", "continuation":
-		return nanoagent.FinishLength, nil
-	case "content_filter", "content_filtered", "refusal", "sensitive", "safety", "recitation", "language", "blocklist", "prohibited_content",
-		"spii", "model_armor", "image_safety", "image_prohibited_content", "image_recitation", "guardrail_intervened", "escalation", "pup_limited_disabled":
-		return nanoagent.FinishContentFilter, nil
-	case "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", "malformed_response", "function_call_filter: malformed_function_call":
-		return "", nanoagent.ErrBadCall
-	case "error", "failed", "network_error", "insufficient_system_resource", "abort", "cancelled", "timeout", "other":
-		return "", nanoagent.ErrUnavailable
-	default:
-		return "", nanoagent.ErrBadReply
-	}
-}
-
-// Done settles the finish reason and the calls' ids, and shows what no delta has.
-func (r *Reply) Done() error {
-	if r.err != nil {
-		return r.err
-	}
-	ids := map[string]bool{}
-	for i, p := range r.Message.Parts {
-		if p.Call == nil {
-			continue
-		}
-		for n := i; p.Call.ID == "" || ids[p.Call.ID]; n += len(r.Message.Parts) {
-			p.Call.ID = fmt.Sprintf("call_%d_%d", len(r.Request.Messages), n)
-		}
-		ids[p.Call.ID] = true
-	}
-	if r.Finish == "" || r.Finish == nanoagent.FinishStop {
-		if r.Finish = nanoagent.FinishStop; len(ids) > 0 {
-			r.Finish = nanoagent.FinishToolCalls
-		}
-	}
-	if r.Request.OnDelta != nil {
-		r.Show(unshown(r.Message.Text(), &r.shownText), unshown(r.Message.Reasoning(), &r.shownReasoning))
-	}
-	return nil
-}
-
-func unshown(whole string, shown *strings.Builder) string {
-	if rest, ok := strings.CutPrefix(whole, shown.String()); ok {
-		return rest
-	}
-	return ""
 }
 
 // IsKeepAlive reports whether an event is not the protocol's: its data is no

@@ -112,6 +112,8 @@ type Sink interface {
 	Event(name string, data []byte) (last bool, err error)
 	// Complete reports whether the events so far make a whole reply.
 	Complete() bool
+	// Size is how many bytes of content the events so far have brought.
+	Size() int
 	// End is called after a whole reply, for the sink's last checks.
 	End() error
 }
@@ -148,6 +150,7 @@ func (d *document) Whole(data []byte) error {
 
 func (*document) Event(_ string, data []byte) (bool, error) { return false, Unexpected(data) }
 func (*document) Complete() bool                            { return false }
+func (*document) Size() int                                 { return 0 }
 func (*document) End() error                                { return nil }
 
 // An exchange is the state of one attempt.
@@ -168,7 +171,7 @@ func (x *exchange) run(ctx context.Context, call Call) error {
 	defer cancel()
 	x.req = x.request(ctx, call)
 
-	x.watch.cancel = cancel
+	x.watch.cancel, x.watch.sink, x.watch.maxReply = cancel, x.sink, max(x.MaxReply, defaultMaxReply)
 	x.watch.limit, x.watch.setting = cmp.Or(x.opts.ReplyTimeout, defaultReply), "Options.ReplyTimeout"
 	if call.Stream {
 		x.expectStream()

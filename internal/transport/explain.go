@@ -112,6 +112,9 @@ func (x *exchange) broken(kind, err error) error {
 	if x.watch.fired.Load() {
 		return &nanoagent.ProviderError{Kind: kind, Message: fmt.Sprintf("timed out: nothing came for %v", x.watch.limit), Hint: "see " + x.watch.setting}
 	}
+	if errors.Is(err, errFlood) {
+		return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Err: err, Hint: checkURL}
+	}
 	if u, ok := errors.AsType[*url.Error](err); ok {
 		err = u.Err // the URL may hold secrets
 	}

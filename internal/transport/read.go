@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
@@ -23,47 +22,6 @@ const (
 	// for the end is worth it, since it saves the connection.
 	drainWait = 100 * time.Millisecond
 )
-
-// A watchdog cancels a request that stays silent. It runs only while we wait
-// for the server, so a slow consumer is not mistaken for a slow vendor.
-type watchdog struct {
-	body    io.Reader
-	limit   time.Duration
-	setting string
-	cancel  func()
-	timer   *time.Timer
-	fired   atomic.Bool
-}
-
-func (w *watchdog) start() {
-	switch {
-	case w.limit < 0:
-	case w.timer == nil:
-		w.timer = time.AfterFunc(w.limit, func() { w.fired.Store(true); w.cancel() })
-	default:
-		w.timer.Reset(w.limit)
-	}
-}
-
-func (w *watchdog) stop() {
-	if w.timer != nil {
-		w.timer.Stop()
-	}
-}
-
-func (w *watchdog) Read(p []byte) (int, error) {
-	w.start()
-	defer w.stop()
-	return w.body.Read(p)
-}
-
-// rest copies what remains of the body, within limit in all.
-func (w *watchdog) rest(dst io.Writer, limit time.Duration) {
-	w.limit = limit
-	w.start()
-	defer w.stop()
-	_, _ = io.CopyN(dst, w.body, maxErrorBody) // what came in time is all that is wanted
-}
 
 var readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 8<<10) }}
 

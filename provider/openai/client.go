@@ -14,6 +14,7 @@ import (
 	goopenai "github.com/sashabaranov/go-openai"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/codec"
 	"github.com/nanoagent/nanoagent/internal/transport"
 	"github.com/nanoagent/nanoagent/provider/catalog"
 )
@@ -30,7 +31,7 @@ func Models(ctx context.Context, vendor string, opts Options) ([]string, error) 
 	if err != nil {
 		return nil, err
 	}
-	client, err := newClient(e)
+	client, err := newClient(e, "data")
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +60,7 @@ func Transcribe(ctx context.Context, model string, opts Options, filename string
 			return "", fmt.Errorf("%w: %s has no default for transcription; %s", nanoagent.ErrUnknownModel, e.Info.Vendor, e.ModelHint())
 		}
 	}
-	client, err := newClient(e)
+	client, err := newClient(e, "text")
 	if err != nil {
 		return "", err
 	}
@@ -83,7 +84,8 @@ func resolve(model string, opts Options) (*transport.Endpoint, error) {
 }
 
 // newClient returns a go-openai client that sends through our transport, and so has its keys, limits and errors.
-func newClient(e *transport.Endpoint) (*goopenai.Client, error) {
+// A reply must have the given member, which go-openai would take to be empty.
+func newClient(e *transport.Endpoint, member string) (*goopenai.Client, error) {
 	client, err := transport.NewClient(e)
 	if err != nil {
 		return nil, err
@@ -100,6 +102,10 @@ func newClient(e *transport.Endpoint) (*goopenai.Client, error) {
 		data, err := client.Fetch(req.Context(), call)
 		if err != nil {
 			return nil, err
+		}
+		var found codec.Value
+		if err := codec.Scan(data, func(s *codec.Scanner) { found = s.Member(member) }); err != nil || !found.Present() {
+			return nil, nanoagent.ErrBadReply
 		}
 		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(data))}, nil
 	})}), nil

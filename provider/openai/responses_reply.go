@@ -19,6 +19,7 @@ type responsesDecoder struct {
 	summaryAt       [2]int          // the item and the paragraph of the last reasoning delta
 	opened          int             // calls that have begun
 	items           []placedItem
+	settled         int         // the reply's size at the end of the last item
 	output          codec.Value // of the last event, which may leave it empty
 }
 
@@ -74,12 +75,15 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 		d.Show(d.Add(&d.text, delta), "")
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.showReasoning(delta, [2]int{index.Int(), paragraph.Int()})
+	case "response.function_call_arguments.delta":
+		d.Count(delta)
 	case "response.output_item.added":
 		if readItem(item).kind.Is("function_call") {
 			d.opened++
 		}
 	case "response.output_item.done":
-		d.Keep(len(item))
+		d.Keep(max(len(item)-(d.Size()-d.settled), 0)) // its deltas were counted already
+		d.settled = d.Size()
 		d.items = append(d.items, placedItem{index.Int(), bytes.Clone(item)})
 	case "response.completed", "response.incomplete", "response.failed", "response.done":
 		status := strings.Replace(strings.TrimPrefix(string(event), "response."), "done", "completed", 1)

@@ -1,0 +1,95 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+// Stop records why the model stopped, in any vendor's words. A later reason
+// does not hide that the reply was cut short or refused.
+func (r *Reply) Stop(reason string) {
+	if reason == "" || reason == "null" {
+		return
+	}
+	r.stopped = true
+	finish, kind := readReason(reason)
+	if kind != nil {
+		r.Fail(&nanoagent.ProviderError{Kind: kind, Code: reason, Message: fmt.Sprintf("the model stopped for the reason %q", reason)})
+	} else if r.Finish != nanoagent.FinishLength && r.Finish != nanoagent.FinishContentFilter {
+		r.Finish = finish
+	}
+}
+
+// StopNative is Stop for the reason of the vendor behind a gateway, which counts only if it is known and bad.
+func (r *Reply) StopNative(reason string) {
+	finish, kind := readReason(reason)
+	if finish == nanoagent.FinishLength || finish == nanoagent.FinishContentFilter || errors.Is(kind, nanoagent.ErrBadCall) {
+		r.Stop(reason)
+	}
+}
+
+// Complete reports whether the model has said why it stopped.
+func (r *Reply) Complete() bool { return r.stopped }
+
+func readReason(reason string) (finish nanoagent.Finish, kind error) {
+	switch strings.ToLower(reason) {
+	case "stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token", "end", "normal":
+		return nanoagent.FinishStop, nil
+	case "tool_calls", "tool_call", "tool_use", "function_call":
+		return nanoagent.FinishToolCalls, nil
+	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete", "continuation":
+		return nanoagent.FinishLength, nil
+	case "content_filter", "content_filtered", "refusal", "sensitive", "safety", "recitation", "language", "blocklist", "prohibited_content",
+		"spii", "model_armor", "image_safety", "image_prohibited_content", "image_recitation", "guardrail_intervened", "escalation", "pup_limited_disabled":
+		return nanoagent.FinishContentFilter, nil
+	case "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", "malformed_response", "function_call_filter: malformed_function_call":
+		return "", nanoagent.ErrBadCall
+	case "error", "failed", "network_error", "insufficient_system_resource", "abort", "cancelled", "timeout", "other":
+		return "", nanoagent.ErrUnavailable
+	default:
+		return "", nanoagent.ErrBadReply
+	}
+}
+
+// Done settles the finish reason and the calls' ids, and shows what no delta has.
+func (r *Reply) Done() error {
+	if r.err != nil {
+		return r.err
+	}
+	calls := r.settleIDs()
+	if r.Finish == "" || r.Finish == nanoagent.FinishStop {
+		if r.Finish = nanoagent.FinishStop; calls > 0 {
+			r.Finish = nanoagent.FinishToolCalls
+		}
+	}
+	if r.Request.OnDelta != nil {
+		r.Show(unshown(r.Message.Text(), &r.shownText), unshown(r.Message.Reasoning(), &r.shownReasoning))
+	}
+	return nil
+}
+
+// settleIDs gives each call an id of its own, and counts them. The loop would too,
+// but whoever calls Chat without it could not pair results with calls.
+func (r *Reply) settleIDs() int {
+	ids := map[string]bool{}
+	for i, p := range r.Message.Parts {
+		if p.Call == nil {
+			continue
+		}
+		for n := i; p.Call.ID == "" || ids[p.Call.ID]; n += len(r.Message.Parts) {
+			p.Call.ID = fmt.Sprintf("call_%d_%d", len(r.Request.Messages), n)
+		}
+		ids[p.Call.ID] = true
+	}
+	return len(ids)
+}
+
+func unshown(whole string, shown *strings.Builder) string {
+	if rest, ok := strings.CutPrefix(whole, shown.String()); ok {
+		return rest
+	}
+	return ""
+}
