@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -13,76 +12,8 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/providertest"
 )
-
-var protocols = []provider.Protocol{provider.Chat, provider.Responses, provider.Anthropic, provider.Gemini}
-
-func connect(t *testing.T, model string, opts provider.Options) nanoagent.LLMProvider {
-	t.Helper()
-	opts.Getenv = func(string) string { return "" }
-	p, err := provider.New(model, opts)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
-
-func TestOurProvidersConform(t *testing.T) {
-	for model, protocol := range map[string]provider.Protocol{
-		"custom/chat": provider.Chat, "custom/responses": provider.Responses, "custom/messages": provider.Anthropic, "custom/gemini": provider.Gemini,
-		"openai/gpt-4.1": provider.Chat, "deepseek/deepseek-chat": "", "anthropic/claude-sonnet-4-5": "", "gemini/gemini-2.5-flash": "", "gemini/gemini-3-pro-preview": "",
-	} {
-		t.Run(strings.ReplaceAll(model, "/", "_"), func(t *testing.T) {
-			var skip []string
-			if strings.HasPrefix(model, "deepseek") {
-				skip = []string{"files"}
-			}
-			providertest.Conformance(t, func(t *testing.T, vendor providertest.Step) nanoagent.LLMProvider {
-				server := providertest.NewServerFunc(t, vendor)
-				server.SetKey("test-key")
-				return connect(t, model, provider.Options{BaseURL: server.URL, APIKey: "test-key", Protocol: protocol})
-			}, skip...)
-		})
-	}
-}
-
-// A verdict stands in for a test and its subtests, and keeps their failures.
-type verdict struct {
-	mu       sync.Mutex
-	name     string
-	failures []string
-	cleanups []func()
-}
-
-func (*verdict) Helper()            {}
-func (v *verdict) Cleanup(f func()) { v.cleanups = append(v.cleanups, f) }
-func (v *verdict) Skipped() bool    { return false }
-func (v *verdict) Failed() bool     { return len(v.failures) > 0 }
-
-func (v *verdict) Errorf(format string, args ...any) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.failures = append(v.failures, v.name+": "+fmt.Sprintf(format, args...))
-}
-
-func (v *verdict) Run(name string, f func(*verdict)) bool {
-	sub := &verdict{name: v.name + "/" + name}
-	f(sub)
-	sub.end()
-	v.failures = append(v.failures, sub.failures...)
-	return !sub.Failed()
-}
-
-// end finishes the test and returns its failures.
-func (v *verdict) end() string {
-	for _, f := range slices.Backward(v.cleanups) {
-		f()
-	}
-	v.cleanups = nil
-	return strings.Join(v.failures, "\n")
-}
 
 // inProcess is a provider with no protocol at all: its vendor is a function.
 func inProcess(vendor providertest.Step) providertest.Step {

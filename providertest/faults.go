@@ -8,18 +8,23 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 	"github.com/nanoagent/nanoagent/providertest/internal/wire"
 )
 
-// Think shows reasoning. Use it first in [Together]. A [Server] signs it, and
-// sends empty text as redacted or encrypted reasoning.
-func Think(text string) Step {
-	return func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		if req.OnDelta != nil && text != "" {
-			req.OnDelta(nanoagent.Delta{Reasoning: text})
-		}
-		m := nanoagent.Message{Role: nanoagent.RoleAssistant, Parts: []nanoagent.Part{{Kind: nanoagent.PartReasoning, Text: text}}}
-		return &nanoagent.Response{Message: m, Finish: nanoagent.FinishStop}, nil
+// Fail returns err, such as [nanoagent.ErrRateLimit] or a [nanoagent.ProviderError].
+func Fail(err error) Step {
+	if err == nil {
+		err = errors.New("providertest: scripted failure")
+	}
+	return func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) { return nil, err }
+}
+
+// Hang waits until the request is cancelled.
+func Hang() Step {
+	return func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
+		<-ctx.Done()
+		return nil, ctx.Err()
 	}
 }
 
@@ -71,7 +76,7 @@ func (*rawReply) Error() string { return "providertest: a Raw step needs a Serve
 func (*rawReply) Unwrap() error { return nanoagent.ErrBadReply }
 
 // playFault sends what makes a client return err, and reports whether the connection should stay open.
-func playFault(reply *wire.Reply, p wire.Protocol, err error) bool {
+func playFault(reply *wire.Reply, p catalog.Protocol, err error) bool {
 	raw, isRaw := errors.AsType[*rawReply](err)
 	switch {
 	case isRaw:
@@ -84,7 +89,7 @@ func playFault(reply *wire.Reply, p wire.Protocol, err error) bool {
 		return false
 	case errors.Is(err, nanoagent.ErrRefused):
 		reply.End(nanoagent.Response{Finish: nanoagent.FinishContentFilter})
-	case errors.Is(err, nanoagent.ErrBadCall) && (p == wire.Anthropic || p == wire.Gemini):
+	case errors.Is(err, nanoagent.ErrBadCall) && (p == catalog.Anthropic || p == catalog.Gemini):
 		reply.End(nanoagent.Response{Finish: nanoagent.FinishToolCalls})
 	default:
 		reply.Fail(wire.Translate(p, err))

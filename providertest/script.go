@@ -2,7 +2,6 @@ package providertest
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
 )
 
 // TB is the part of [testing.TB] that a Script needs. The package does not
@@ -21,10 +19,6 @@ type TB interface {
 	Errorf(format string, args ...any)
 	Cleanup(func())
 }
-
-// A Step is what the model does with one request. Write your own to answer
-// from the request.
-type Step = nanoagent.ChatFunc
 
 // A Script is a provider that plays its steps in order, one per request.
 // It is safe for concurrent use.
@@ -95,94 +89,16 @@ func (s *Script) Requests() []*nanoagent.Request {
 // It needs the TB given to [New].
 func (s *Script) Expect(want ...string) {
 	s.t.Helper()
-	var got []string
+	var last []nanoagent.Message
 	if reqs := s.Requests(); len(reqs) > 0 {
-		got = Transcript(reqs[len(reqs)-1].Messages)
+		last = reqs[len(reqs)-1].Messages
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Errorf("providertest: the last request differs (-want +got):\n%s", diff)
-	}
+	expect(s.t, last, want)
 }
 
-// Reply answers with text, which it streams word by word.
-func Reply(text string) Step { return Stream(strings.SplitAfter(text, " ")...) }
-
-// Stream answers with exactly these deltas.
-func Stream(deltas ...string) Step {
-	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		for _, d := range deltas {
-			if req.OnDelta != nil && d != "" {
-				req.OnDelta(nanoagent.Delta{Text: d})
-			}
-			if err := ctx.Err(); err != nil {
-				return nil, err
-			}
-		}
-		return &nanoagent.Response{Message: nanoagent.Assistant(strings.Join(deltas, "")), Finish: nanoagent.FinishStop}, nil
-	}
-}
-
-// Call asks for a tool. A string is the model's own text for the arguments,
-// broken or not; any other value is encoded as JSON.
-func Call[Args any](tool string, args Args) Step {
-	return func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		raw, err := jsonx.Marshal(args)
-		if s, ok := any(args).(string); ok {
-			raw = []byte(s)
-		}
-		call := nanoagent.NewToolCall(fmt.Sprint("call_", len(req.Messages)), tool, string(raw))
-		return &nanoagent.Response{Message: nanoagent.Assistant("", call), Finish: nanoagent.FinishToolCalls}, err
-	}
-}
-
-// Together makes one reply of several steps: text and a call, parallel calls,
-// or deltas and then a failure.
-func Together(steps ...Step) Step {
-	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		all := &nanoagent.Response{Message: nanoagent.Assistant(""), Finish: nanoagent.FinishStop}
-		for i, step := range steps {
-			resp, err := step(ctx, req)
-			if err != nil {
-				return nil, err
-			}
-			for _, p := range resp.Message.Clone().Parts {
-				if p.Call != nil {
-					p.Call.ID += fmt.Sprint("_", i+1)
-				}
-				all.Message.Parts = append(all.Message.Parts, p)
-			}
-			if all.Usage = all.Usage.Add(resp.Usage); resp.Finish != nanoagent.FinishStop {
-				all.Finish = resp.Finish
-			}
-		}
-		return all, nil
-	}
-}
-
-// Respond returns resp as it is. Inside [Together] it sets a reply's usage or finish.
-func Respond(resp nanoagent.Response) Step {
-	return func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
-		out := resp
-		out.Message = resp.Message.Clone()
-		if out.Finish == "" {
-			out.Finish = nanoagent.FinishStop
-		}
-		return &out, nil
-	}
-}
-
-// Fail returns err, such as [nanoagent.ErrRateLimit] or a [nanoagent.ProviderError].
-func Fail(err error) Step {
-	if err == nil {
-		err = errors.New("providertest: scripted failure")
-	}
-	return func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) { return nil, err }
-}
-
-// Hang waits until the request is cancelled.
-func Hang() Step {
-	return func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
-		<-ctx.Done()
-		return nil, ctx.Err()
+func expect(t TB, last []nanoagent.Message, want []string) {
+	t.Helper()
+	if diff := cmp.Diff(want, Transcript(last)); diff != "" {
+		t.Errorf("providertest: the last request differs (-want +got):\n%s", diff)
 	}
 }

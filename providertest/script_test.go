@@ -1,23 +1,12 @@
 package providertest_test
 
 import (
-	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 )
-
-// A witness stands in for a test that is meant to fail.
-type witness struct {
-	failures string
-	cleanup  func()
-}
-
-func (*witness) Helper()                             {}
-func (w *witness) Cleanup(f func())                  { w.cleanup = f }
-func (w *witness) Errorf(format string, args ...any) { w.failures += fmt.Sprintf(format, args...) }
 
 func TestScriptFailsTheTest(t *testing.T) {
 	hi, call := nanoagent.User("hi"), nanoagent.ToolCall{ID: "1", Name: "f", Args: []byte("{}")}
@@ -35,14 +24,14 @@ func TestScriptFailsTheTest(t *testing.T) {
 		"not a JSON object":          {{hi, nanoagent.Assistant("", nanoagent.ToolCall{ID: "1", Name: "f", Args: []byte("{")}), result}},
 		"last request differs (-wan": {{nanoagent.User("ho")}},
 	} {
-		var w witness
-		model := providertest.New(&w, providertest.Reply("ok"))
+		var v verdict
+		model := providertest.New(&v, providertest.Reply("ok"))
 		for _, msgs := range requests {
 			_, _ = model.Chat(t.Context(), &nanoagent.Request{Messages: msgs})
 		}
 		model.Expect("user: hi")
-		if w.cleanup(); !strings.Contains(w.failures, want) {
-			t.Errorf("the failures lack %q:\n%s", want, w.failures)
+		if got := v.end(); !strings.Contains(got, want) {
+			t.Errorf("the failures lack %q:\n%s", want, got)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 	"github.com/nanoagent/nanoagent/providertest/internal/wire"
 )
 
@@ -40,7 +41,7 @@ type Server struct {
 
 // A ServerRequest is a model call that a [Server] received.
 type ServerRequest struct {
-	Protocol string // "chat", "responses", "anthropic" or "gemini"
+	Protocol catalog.Protocol
 	Path     string // with the query
 	Header   http.Header
 	Body     []byte
@@ -143,11 +144,11 @@ func (s *Server) Requests() []ServerRequest {
 // It needs the server's TB.
 func (s *Server) Expect(want ...string) {
 	s.t.Helper()
-	seen := Script{t: s.t}
-	for _, r := range s.Requests() {
-		seen.requests = append(seen.requests, r.Request)
+	var last []nanoagent.Message
+	if reqs := s.Requests(); len(reqs) > 0 {
+		last = reqs[len(reqs)-1].Request.Messages
 	}
-	seen.Expect(want...)
+	expect(s.t, last, want)
 }
 
 func (s *Server) errorf(format string, args ...any) {
@@ -173,10 +174,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		} else {
 			req, fault = wire.Decode(protocol, r, body)
 		}
-		s.record(ServerRequest{string(protocol), r.URL.RequestURI(), r.Header, body, req.Stream, req.Clone()})
+		s.record(ServerRequest{protocol, r.URL.RequestURI(), r.Header, body, req.Stream, req.Clone()})
 	}
 	switch {
-	case key != "" && !protocol.HasKey(r, key):
+	case key != "" && !wire.HasKey(protocol, r, key):
 		fault = wire.Translate(protocol, nanoagent.ErrAuth)
 	case fault != nil:
 	case !isCall && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 const (
@@ -288,4 +289,4 @@ func (e *anthropicEncoder) end(resp *nanoagent.Response) object {
 	return e.message(stop, usage)
 }
 
-func (e *anthropicEncoder) fail(err *Error) { e.emit("error", err.body(Anthropic)) }
+func (e *anthropicEncoder) fail(err *Error) { e.emit("error", err.body(catalog.Anthropic)) }

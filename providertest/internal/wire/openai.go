@@ -2,6 +2,7 @@ package wire
 
 import (
 	"encoding/json"
+	"path"
 	"strings"
 )
 
@@ -12,7 +13,9 @@ const efforts = "none minimal low medium high xhigh max"
 // reasons reports whether the model is one of OpenAI's reasoning models.
 func (r *Request) reasons() bool {
 	m := r.Model.Model
-	return strings.HasPrefix(m, "gpt-5") && !strings.Contains(m, "-chat") || len(m) > 1 && m[0] == 'o' && m[1] >= '1' && m[1] <= '9'
+	gpt, _ := path.Match("gpt-[5-9]*", m) // the patterns are sound
+	o, _ := path.Match("o[1-9]*", m)
+	return gpt && !strings.Contains(m, "-chat") || o
 }
 
 func (r *Request) openAITemperature(n *node) {

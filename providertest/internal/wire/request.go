@@ -16,48 +16,38 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/media"
-)
-
-// A Protocol has the name that the provider package gives it.
-type Protocol string
-
-// The protocols.
-const (
-	Chat      Protocol = "chat"
-	Responses Protocol = "responses"
-	Anthropic Protocol = "anthropic"
-	Gemini    Protocol = "gemini"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // Route returns the protocol of r, and whether r is a model call. Only the end
 // of the path counts, so that any base URL works.
-func Route(r *http.Request) (p Protocol, call bool) {
+func Route(r *http.Request) (p catalog.Protocol, call bool) {
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/chat/completions"):
-		return Chat, true
+		return catalog.Chat, true
 	case strings.HasSuffix(path, "/responses"):
-		return Responses, true
+		return catalog.Responses, true
 	case strings.HasSuffix(path, "/messages"):
-		return Anthropic, true
+		return catalog.Anthropic, true
 	case strings.HasSuffix(path, ":generateContent"), strings.HasSuffix(path, ":streamGenerateContent"):
-		return Gemini, true
+		return catalog.Gemini, true
 	case r.Header.Get("Anthropic-Version") != "":
-		return Anthropic, false
+		return catalog.Anthropic, false
 	case r.Header.Get("X-Goog-Api-Key") != "", strings.HasSuffix(path, "/v1beta/models"):
-		return Gemini, false
+		return catalog.Gemini, false
 	}
-	return Chat, false
+	return catalog.Chat, false
 }
 
 // HasKey reports whether r carries key in a place where the protocol looks for it.
-func (p Protocol) HasKey(r *http.Request, key string) bool {
+func HasKey(p catalog.Protocol, r *http.Request, key string) bool {
 	if r.Header.Get("Authorization") == "Bearer "+key {
 		return true
 	}
 	switch p {
-	case Anthropic:
+	case catalog.Anthropic:
 		return r.Header.Get("X-Api-Key") == key
-	case Gemini:
+	case catalog.Gemini:
 		return r.Header.Get("X-Goog-Api-Key") == key || r.URL.Query().Get("key") == key
 	}
 	return r.Header.Get("Api-Key") == key // Azure
@@ -66,7 +56,7 @@ func (p Protocol) HasKey(r *http.Request, key string) bool {
 // A Request is a model call as the vendor understood it.
 type Request struct {
 	nanoagent.Request
-	Protocol Protocol
+	Protocol catalog.Protocol
 	Stream   bool
 
 	wantsUsage     bool // Chat streams report it only on demand
@@ -77,7 +67,7 @@ type Request struct {
 }
 
 // Decode reads a model call. The Request is filled as far as it could be, even beside an error.
-func Decode(p Protocol, r *http.Request, body []byte) (*Request, *Error) {
+func Decode(p catalog.Protocol, r *http.Request, body []byte) (*Request, *Error) {
 	req := &Request{Protocol: p}
 	root, err := parse(body)
 	if err != nil {
@@ -86,14 +76,14 @@ func Decode(p Protocol, r *http.Request, body []byte) (*Request, *Error) {
 	root.need(r.Method == http.MethodPost, "the method must be POST")
 	root.need(strings.HasPrefix(r.Header.Get("Content-Type"), "application/json"), "Content-Type must be application/json")
 	switch p {
-	case Chat:
+	case catalog.Chat:
 		req.decodeChat(root)
-	case Responses:
+	case catalog.Responses:
 		req.decodeResponses(root)
-	case Anthropic:
+	case catalog.Anthropic:
 		root.need(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
 		req.decodeAnthropic(root)
-	case Gemini:
+	case catalog.Gemini:
 		req.decodeGemini(root, r.URL)
 	}
 	root.need(len(req.Messages) > 0, "there is no message to answer")

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // A sample is a request that its vendor accepts. SIGN(text) stands for the model's signature.
@@ -37,7 +39,7 @@ var (
 		{"role":"user","parts":[{"functionResponse":{"name":"f","response":{"output":"ok"}}}]}]}`}
 )
 
-func (s sample) http() (Protocol, *http.Request) {
+func (s sample) http() (catalog.Protocol, *http.Request) {
 	r := httptest.NewRequest(http.MethodPost, strings.ReplaceAll(s.path, "MODEL", s.model), nil)
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Anthropic-Version", "2023-06-01")
@@ -92,6 +94,7 @@ func TestRejections(t *testing.T) {
 		{chat.plus(`"stream_options":{}`), "stream is true"},
 		{chat.plus(`"tool_choice":{"type":"function","function":{"name":"g"}}`), `no tool is named "g"`},
 		{chat.on("o3"), "use max_completion_tokens"},
+		{chat.on("gpt-6.2-sol"), "use max_completion_tokens"},
 		{chat.on("deepseek-reasoner"), "reasoning_content"},
 		{chat.on("mistral-small-latest"), "9 letters"},
 		{chat.on("gemini-3-pro"), "thought_signature"},
