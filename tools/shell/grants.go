@@ -10,23 +10,6 @@ import (
 	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
 
-// A sandbox is what one command may reach.
-type sandbox struct {
-	abi      int
-	grants   []grant
-	writable []string // the folders among the grants, the workspace first
-	deny     []string // holes in the grants
-	loose    bool     // restrict only files
-	offline  bool
-	ports    []uint16 // for TCP connections; nil means all
-}
-
-// A grant opens a path, which has no links, and all that is under it.
-type grant struct {
-	path  string
-	write bool
-}
-
 // Services keep secrets in /etc, /opt, /run, /usr and /var, so none is opened whole.
 var (
 	systemPaths = strings.Fields(`/bin /sbin /lib /lib64 /nix/store /snap /proc

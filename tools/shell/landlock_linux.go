@@ -4,11 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +20,7 @@ const (
 	abiIoctl    = 5
 	abiScopes   = 6
 	abiSockets  = 9
+	abiUDP      = 10
 )
 
 const (
@@ -45,84 +43,6 @@ func landlockABI() (int, error) {
 	return int(abi), nil
 }
 
-// start starts cmd in the sandbox. Landlock binds a thread and its children, so
-// one thread is restricted, forks, and is thrown away.
-//
-// While that thread lives, the child may signal it and read the host's memory
-// through it. So start returns only when it is gone, and until then the child
-// must run nothing of the model's.
-func (b *sandbox) start(cmd *exec.Cmd) error {
-	rules, err := b.ruleset()
-	if err != nil {
-		return fmt.Errorf("making the sandbox: %w", err)
-	}
-	defer unix.Close(rules.fd)
-	return onSpareThread(func() error {
-		var err error
-		if !b.loose {
-			err = freezeMounts(b.writable)
-		}
-		if err == nil {
-			err = restrictThread(rules.fd)
-		}
-		if err == nil && !b.loose {
-			err = b.filter().install()
-		}
-		if err != nil {
-			return fmt.Errorf("entering the sandbox: %w", err)
-		}
-		return cmd.Start()
-	})
-}
-
-// onSpareThread runs fn on a thread, and returns when that thread has exited,
-// as a locked one does with its goroutine.
-func onSpareThread(fn func() error) error {
-	var tid int
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		if id := unix.Gettid(); id != os.Getpid() {
-			tid = id
-			done <- fn()
-			return
-		}
-		// The main thread never exits. While we hold it, the next goroutine gets another.
-		defer runtime.UnlockOSThread()
-		done <- onSpareThread(fn)
-	}()
-	err := <-done
-	for deadline := time.Now().Add(time.Minute); tid != 0 && !errors.Is(unix.Tgkill(os.Getpid(), tid, 0), unix.ESRCH); {
-		if time.Now().After(deadline) {
-			return errors.New("the sandbox's thread did not end")
-		}
-		time.Sleep(50 * time.Microsecond)
-	}
-	return err
-}
-
-func restrictThread(ruleset int) error {
-	// Root keeps only its hold on files, which Landlock bounds. With the rest it
-	// could load a module, or read the host's environment.
-	const kept = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var caps [2]unix.CapUserData
-	if err := unix.Capget(&header, &caps[0]); err != nil {
-		return err
-	}
-	caps = [2]unix.CapUserData{{Effective: caps[0].Effective & kept, Permitted: caps[0].Permitted & kept}}
-	if err := unix.Capset(&header, &caps[0]); err != nil {
-		return err
-	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
-		return err
-	}
-	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
-}
-
 type ruleset struct {
 	fd   int
 	deny []string
@@ -130,8 +50,9 @@ type ruleset struct {
 
 func (b *sandbox) ruleset() (ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_TRUNCATE<<1 - 1}
-	if b.limitsPorts() {
-		attr.Handled_access_net = unix.LANDLOCK_ACCESS_NET_CONNECT_TCP
+	ports := b.portRules()
+	for right := range ports {
+		attr.Handled_access_net |= right
 	}
 	if b.abi >= abiIoctl {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
@@ -147,36 +68,61 @@ func (b *sandbox) ruleset() (ruleset, error) {
 		return ruleset{}, errno
 	}
 	r := ruleset{fd: int(fd), deny: b.deny}
-	for _, g := range b.grants {
+	if err := errors.Join(r.addGrants(b.grants, attr.Handled_access_fs&^neverRights), r.addPorts(ports)); err != nil {
+		unix.Close(r.fd)
+		return ruleset{}, err
+	}
+	return r, nil
+}
+
+// portRules returns the ports that Landlock itself leaves open, for each right that it handles.
+func (b *sandbox) portRules() map[uint64][]uint16 {
+	if b.ports == nil || b.abi < abiPorts {
+		return nil
+	}
+	tcp := slices.Clone(b.ports)
+	if !b.dials {
+		// Only ports can keep the command from a cloud's metadata service and the
+		// databases beside the host. Its own servers get these if they ask for any.
+		tcp = append(tcp, publicPorts...)
+		for port := uint16(32768); port <= 60999; port++ {
+			tcp = append(tcp, port)
+		}
+	}
+	rules := map[uint64][]uint16{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP: tcp}
+	if b.abi >= abiUDP {
+		const muslProbe = 65535 // its getaddrinfo fails if it cannot connect there
+		rules[unix.LANDLOCK_ACCESS_NET_CONNECT_SEND_UDP] = append(slices.Clip(b.ports), muslProbe)
+	}
+	return rules
+}
+
+func (r ruleset) addPorts(rules map[uint64][]uint16) error {
+	const ruleNetPort = 2
+	for right, ports := range rules {
+		for _, port := range ports {
+			rule := [2]uint64{right, uint64(port)} // struct landlock_net_port_attr
+			if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), ruleNetPort, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
+				return fmt.Errorf("port %d: %w", port, errno)
+			}
+		}
+	}
+	return nil
+}
+
+func (r ruleset) addGrants(grants []grant, writeRights uint64) error {
+	for _, g := range grants {
 		rights := uint64(readRights)
 		if g.write {
-			rights = attr.Handled_access_fs &^ neverRights
+			rights = writeRights
 		}
 		err := r.allow(g.path, rights)
 		if err == nil && g.write && g.path != "/" {
 			err = r.add(g.path, unix.LANDLOCK_ACCESS_FS_READ_DIR) // ls must work in a workspace with a hole
 		}
 		if err != nil {
-			unix.Close(r.fd)
-			return ruleset{}, fmt.Errorf("%s: %w", g.path, err)
+			return fmt.Errorf("%s: %w", g.path, err)
 		}
-	}
-	for i := 0; b.limitsPorts() && i < len(b.ports); i++ {
-		if err := r.addPort(b.ports[i]); err != nil {
-			unix.Close(r.fd)
-			return ruleset{}, fmt.Errorf("port %d: %w", b.ports[i], err)
-		}
-	}
-	return r, nil
-}
-
-func (b *sandbox) limitsPorts() bool { return b.ports != nil && b.abi >= abiPorts }
-
-func (r ruleset) addPort(port uint16) error {
-	const ruleNetPort = 2
-	rule := [2]uint64{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP, uint64(port)} // struct landlock_net_port_attr
-	if _, _, errno := unix.RawSyscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), ruleNetPort, uintptr(unsafe.Pointer(&rule)), 0, 0, 0); errno != 0 {
-		return errno
 	}
 	return nil
 }
@@ -200,7 +146,7 @@ func (r ruleset) allow(path string, rights uint64) error {
 
 // add leaves closed what is missing, or has become a link since it was resolved.
 func (r ruleset) add(path string, rights uint64) error {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	fd, err := openExact(path)
 	if slices.Contains([]error{unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES}, err) {
 		return nil
 	} else if err != nil {
@@ -214,13 +160,16 @@ func (r ruleset) add(path string, rights uint64) error {
 	if st.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= fileRights
 	}
-	if rights == 0 {
+	if rights == 0 || st.Mode&unix.S_IFMT == unix.S_IFLNK {
 		return nil
 	}
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, uintptr(r.fd), unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
-	if errno != 0 {
-		return errno
-	}
-	return nil
+	return failure(errno)
+}
+
+// restrict binds the calling thread, and its children.
+func (r ruleset) restrict() error {
+	_, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r.fd), 0, 0)
+	return failure(errno)
 }

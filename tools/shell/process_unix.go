@@ -32,6 +32,7 @@ func command(script string) *exec.Cmd {
 type family struct {
 	group   *proc.Group
 	watcher *exec.Cmd
+	release func() // the sandbox
 }
 
 func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
@@ -40,8 +41,9 @@ func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
 		return nil, err
 	}
 	defer gate.Close()
+	f := &family{release: func() {}}
 	if box != nil {
-		err = box.start(cmd)
+		f.release, err = box.start(cmd)
 	} else {
 		err = cmd.Start()
 	}
@@ -51,9 +53,11 @@ func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
 		}
 		return nil, err
 	}
-	f := &family{group: proc.Adopt(cmd.Process)}
+	f.group = proc.Adopt(cmd.Process)
 	if err == nil {
-		f.watcher, err = watch(cmd.Process.Pid)
+		if f.watcher, err = watch(cmd.Process.Pid); err != nil {
+			f.release()
+		}
 	}
 	if err != nil {
 		_ = cmd.Process.Kill()
@@ -78,6 +82,7 @@ func watch(group int) (*exec.Cmd, error) {
 // end kills what the command left behind, and reports whether there was any.
 func (f *family) end() bool {
 	strays := f.group.End()
+	f.release()
 	_ = f.watcher.Process.Kill()
 	_ = f.watcher.Wait()
 	return strays

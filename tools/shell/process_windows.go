@@ -23,7 +23,8 @@ type family struct{ group *proc.Group }
 
 func start(cmd *exec.Cmd, box *sandbox) (*family, error) {
 	if box != nil {
-		return nil, box.start(cmd)
+		_, err := box.start(cmd)
+		return nil, err
 	}
 	group, err := proc.Start(cmd)
 	return &family{group}, err

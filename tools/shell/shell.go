@@ -1,7 +1,7 @@
 // Package shell gives an agent exec, which runs a command in a workspace.
 //
-// On Linux 6.2 and later, Landlock confines each command, and never the host: it
-// writes only in the workspace and in temporary folders of its own, and reads
+// On Linux 6.2 and later, Landlock and seccomp confine each command, and never the
+// host: it changes only the workspace and temporary folders of its own, and reads
 // only those, the system's programs and the toolchains on PATH. Elsewhere each
 // command needs approval. See [Options.Ports] for the network.
 package shell
@@ -42,9 +42,12 @@ type Options struct {
 	// with the user's real home. It also opts out of [ApproveUnconfined].
 	Unrestricted bool
 
-	// From Linux 6.7 a confined command connects only to the TCP ports of HTTPS, SSH,
-	// DNS and its proxy, and to 32768-60999, where tests' servers listen. Ports lists
-	// more. AnyPort lifts the rule, and so opens local databases and cloud metadata.
+	// A confined command connects only to HTTPS and SSH at public addresses, and to
+	// servers that it started. Ports lists ports to open at any address, beside those
+	// of DNS and its proxy. AnyPort opens all, local databases and cloud metadata too.
+	//
+	// Where a container refuses pidfd_getfd, as Docker does by default, addresses
+	// cannot be checked: ports 22, 443 and 32768-60999 are then open at any.
 	Ports   []uint16
 	AnyPort bool
 
@@ -80,23 +83,23 @@ const (
 
 // Check returns nil if this machine can confine commands, and otherwise says why not.
 func Check() error {
-	_, err := landlockABI()
+	_, err := probe()
 	return err
 }
 
 // New returns the exec tool. It holds nothing open between calls.
 func New(opts Options) (nanoagent.Tool, error) {
-	abi, _ := landlockABI()
-	return newTool(opts, abi)
+	k, _ := probe()
+	return newTool(opts, k)
 }
 
 type shell struct {
+	kernel
 	opts  Options
 	rules paths.Rules
-	abi   int // of Landlock; 0 if commands run unconfined
 }
 
-func newTool(opts Options, abi int) (nanoagent.Tool, error) {
+func newTool(opts Options, k kernel) (nanoagent.Tool, error) {
 	rules, err := paths.NewRules(opts.Workspace, opts.Readable, opts.Deny)
 	if err != nil {
 		return nil, fmt.Errorf("shell: %w", err)
@@ -107,20 +110,20 @@ func newTool(opts Options, abi int) (nanoagent.Tool, error) {
 	if slices.ContainsFunc(opts.Env, func(v string) bool { return strings.Index(v, "=") < 1 }) {
 		return nil, errors.New("shell: each entry of Env must be NAME=value")
 	}
-	if opts.Offline && (opts.Unrestricted || abi == 0 && opts.Approval == ApproveNever) {
+	if opts.Offline && (opts.Unrestricted || k.abi == 0 && opts.Approval == ApproveNever) {
 		return nil, errors.New("shell: Offline cannot be kept, since commands would run unconfined")
 	}
 	opts.Timeout = cmp.Or(opts.Timeout, time.Minute)
 	opts.MaxTimeout = cmp.Or(opts.MaxTimeout, max(opts.Timeout, 10*time.Minute))
 	opts.Timeout = min(opts.Timeout, opts.MaxTimeout)
-	opts.Env, opts.PathAppend = slices.Clone(opts.Env), slices.Clone(opts.PathAppend)
+	opts.Env, opts.PathAppend, opts.Ports = slices.Clone(opts.Env), slices.Clone(opts.PathAppend), slices.Clone(opts.Ports)
 	if opts.Unrestricted && len(rules.Deny) == 0 {
-		abi = 0
+		k = kernel{}
 	}
-	s := &shell{opts: opts, rules: rules, abi: abi}
+	s := &shell{kernel: k, opts: opts, rules: rules}
 
 	tool := nanoagent.NewTool("exec", s.describe(), s.exec)
-	if opts.Approval == ApproveAlways || opts.Approval != ApproveNever && abi == 0 && !opts.Unrestricted {
+	if opts.Approval == ApproveAlways || opts.Approval != ApproveNever && !k.supervises && !opts.Unrestricted {
 		tool.NeedsApproval = func(execArgs) bool { return true }
 	}
 	if opts.MaxTimeout > 10*time.Minute {
@@ -137,7 +140,9 @@ func (s *shell) describe() string {
 	if s.confined() {
 		d += " It can write only in the workspace, $HOME and $TMPDIR (not /tmp), and cannot read the user's other files."
 	}
-	if s.limitsPorts() {
+	if s.limitsNetwork() && s.dials {
+		d += " It can reach public hosts by https and ssh, not plain http, and local servers only if the same call started them."
+	} else if s.limitsNetwork() {
 		d += " It can use https and ssh but not plain http; run local servers on ports 32768-60999."
 	}
 	if s.confined() && s.opts.Offline {
@@ -175,12 +180,7 @@ func (s *shell) exec(ctx context.Context, in execArgs) (string, error) {
 
 	cmd := command(in.Command)
 	cmd.Dir, cmd.Env = dir, s.environment(folders, dir)
-	var box *sandbox
-	if s.abi > 0 {
-		box = &sandbox{abi: s.abi, grants: s.grants(folders), writable: []string{s.rules.Workspace, folders.home, folders.temp},
-			deny: s.holes(), loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.ports(cmd.Env)}
-	}
-	return run(ctx, cmd, box, timeout)
+	return run(ctx, cmd, s.sandbox(folders, cmd.Env), timeout)
 }
 
 func (s *shell) workingDir(name string) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -40,15 +41,22 @@ func setup(t testing.TB) *fixture {
 	return f.with(Options{Approval: ApproveNever})
 }
 
-func (f *fixture) with(opts Options) *fixture {
-	abi, _ := landlockABI()
-	return f.withABI(opts, abi)
+var machine = sync.OnceValue(func() kernel { k, _ := probe(); return k })
+
+func (f *fixture) with(opts Options) *fixture { return f.on(machine(), opts) }
+
+// withABI stands for an older kernel.
+func (f *fixture) withABI(opts Options, abi int) *fixture {
+	if abi == 0 {
+		return f.on(kernel{}, opts)
+	}
+	return f.on(kernel{abi, machine().supervises, machine().dials}, opts)
 }
 
-func (f *fixture) withABI(opts Options, abi int) *fixture {
+func (f *fixture) on(k kernel, opts Options) *fixture {
 	opts.Workspace = f.path("ws")
 	opts.Env = append(opts.Env, "BASE="+f.base)
-	tool, err := newTool(opts, abi)
+	tool, err := newTool(opts, k)
 	f.must(err)
 	return &fixture{f.TB, f.base, nanoagent.NewRegistry(tool)}
 }
@@ -184,15 +192,17 @@ func TestTimeoutAndCancel(t *testing.T) {
 
 func TestApproval(t *testing.T) {
 	f := setup(t)
+	none, partial, whole := kernel{}, kernel{abi: 3}, kernel{abi: 3, supervises: true}
 	for _, c := range []struct {
 		opts  Options
-		abi   int
+		k     kernel
 		needs bool
 	}{
-		{Options{}, 0, true}, {Options{}, 3, false}, {Options{Approval: ApproveAlways}, 3, true}, {Options{Approval: ApproveNever}, 0, false},
-		{Options{Unrestricted: true}, 0, false}, {Options{Unrestricted: true, Approval: ApproveAlways}, 0, true}, {Options{Approval: 9}, 0, true},
+		{Options{}, none, true}, {Options{}, partial, true}, {Options{}, whole, false},
+		{Options{Approval: ApproveAlways}, whole, true}, {Options{Approval: ApproveNever}, none, false}, {Options{Approval: 9}, none, true},
+		{Options{Unrestricted: true}, none, false}, {Options{Unrestricted: true, Approval: ApproveAlways}, none, true},
 	} {
-		_, err := f.withABI(c.opts, c.abi).call(t.Context(), execArgs{Command: "true"})
+		_, err := f.on(c.k, c.opts).call(t.Context(), execArgs{Command: "true"})
 		if errors.Is(err, nanoagent.ErrNeedsApproval) != c.needs {
 			t.Errorf("%+v: %v", c, err)
 		}
@@ -210,7 +220,18 @@ func TestBadOptions(t *testing.T) {
 
 func BenchmarkExec(b *testing.B) {
 	f := setup(b)
-	for b.Loop() {
-		f.works("true")
+	portsOnly := machine()
+	portsOnly.dials = false
+	for name, f := range map[string]*fixture{"sandbox": f, "ports-only": f.on(portsOnly, Options{Approval: ApproveNever}), "unconfined": f.withABI(Options{Approval: ApproveNever}, 0)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				f.works("true")
+			}
+		})
 	}
+	b.Run("1000-chmods", func(b *testing.B) {
+		for b.Loop() {
+			f.works("echo > a; chmod 600 " + strings.Repeat("a ", 1000))
+		}
+	})
 }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"code.dny.dev/ssrf"
+	"github.com/nanoagent/nanoagent/tools/internal/netrule"
 )
 
 // attemptTime is how long one address gets while there are others to try.
@@ -19,9 +19,6 @@ const attemptTime = 4 * time.Second
 var (
 	errPrivate = errors.New("refused: it is a loopback, private or otherwise non-public address")
 	errNumeric = errors.New("refused: write an IPv4 address as four decimal numbers")
-
-	// Azure serves its machines' configuration at an address that looks public.
-	public = ssrf.New(ssrf.WithDeniedV4Prefixes(netip.MustParsePrefix("168.63.129.16/32")))
 
 	// Some resolvers read such names as addresses: 2130706433, 0x7f.1, 0177.0.0.1.
 	numericHost = regexp.MustCompile(`(?i)(^|\.)(\d+|0x[0-9a-f]*)\.?$`)
@@ -36,11 +33,7 @@ type guard struct {
 }
 
 func (g *guard) permits(ip netip.Addr) bool {
-	ip = ip.WithZone("").Unmap()
-	if ssrf.IPv6NAT64Prefix.Contains(ip) {
-		ip = netip.AddrFrom4([4]byte(ip.AsSlice()[12:]))
-	}
-	return g.all || slices.ContainsFunc(g.allow, func(p netip.Prefix) bool { return p.Contains(ip) }) || public.SafeAddr(ip) == nil
+	return g.all || netrule.Public(ip) || slices.ContainsFunc(g.allow, func(p netip.Prefix) bool { return p.Contains(netrule.Plain(ip)) })
 }
 
 // addresses returns the permitted addresses of host.

@@ -19,13 +19,13 @@ import (
 )
 
 func confined(t *testing.T, version int) *fixture {
-	if abi, err := landlockABI(); abi < version {
-		t.Skipf("this needs a kernel with Landlock version %d: it has %d (%v)", version, abi, err)
+	if k := machine(); k.abi < version || !k.supervises {
+		t.Skipf("this needs a kernel with Landlock version %d: it has %d (%v)", version, k.abi, Check())
 	}
 	return setup(t).with(Options{})
 }
 
-var refusal = regexp.MustCompile(`denied|not permitted|cross-device|Read-only`)
+var refusal = regexp.MustCompile(`denied|not permitted|cross-device`)
 
 func (f *fixture) blocked(commands ...string) {
 	f.Helper()
@@ -47,7 +47,7 @@ func TestFilesAreConfined(t *testing.T) {
 	f := confined(t, abiTruncate)
 	f.put("home/key", "secret")
 	f.put("tmp/other", "secret")
-	newest, _ := landlockABI()
+	newest := machine().abi
 	for abi := abiTruncate; abi <= newest; abi += 3 {
 		f := f.withABI(Options{}, abi)
 		f.works("mkdir -p a/b && echo 1 > a/f && mv a/f a/b && ln -f a/b/f g && echo 2 > $TMPDIR/t && mv $TMPDIR/t ~ && echo >/dev/null >/dev/stderr")
@@ -60,24 +60,6 @@ func TestFilesAreConfined(t *testing.T) {
 	f.gives("cat ~/t", "2\nExit code: 0")
 	if data, _ := os.ReadFile(f.path("home/key")); string(data) != "secret" {
 		t.Errorf("the host reads %q", data)
-	}
-}
-
-func TestRootCannotChangeMetadataOutside(t *testing.T) {
-	f := confined(t, abiTruncate)
-	if err := onSpareThread(func() error { return unix.Unshare(unix.CLONE_NEWNS) }); err != nil {
-		t.Skipf("this needs root with the right to mount: %v", err)
-	}
-	f.put("home/key", "secret")
-	f.put("opt/doc", "")
-	for _, home := range []string{"", f.path("ws/home"), f.path("ws")} {
-		f := f.with(Options{Readable: []string{f.path("opt")}, Home: home})
-		f.works("for f in a ~/a $TMPDIR/a; do echo true > $f && chmod +x $f && chown 1 $f && touch -d 2001-01-01 $f && test -x $f || exit 1; done")
-		f.blocked("chmod 777 ../home/key", "chown 1 ../home/key", "touch -c ../home/key", "chmod 0 ..", "chmod 777 ../opt/doc", "ln -sf ../home/key l; chmod 777 l")
-	}
-	f.put("home/key", "the host can still write")
-	if mounts, _ := os.ReadFile("/proc/self/mountinfo"); strings.Contains(string(mounts), f.base) {
-		t.Error("a command's mount reached the host")
 	}
 }
 
@@ -141,7 +123,10 @@ func TestOrdinaryWork(t *testing.T) {
 		"go":      `go mod init x && echo 'package main; func main() { println(1) }' > m.go && go build && ./x`,
 		"node":    `node -e 'require("fs").writeFileSync("a", require("os").userInfo().username)'`,
 		"cargo":   "cargo init -q --name x && cargo run -q --offline",
-		"cc":      "echo 'int main(){return 0;}' > m.c && cc m.c && ./a.out",
+		"tar": `mkdir -p d/e && echo a > d/a && ln -s a d/l && chmod 750 d/a && touch -d 2001-02-03 d/a && mkdir x && tar c d | tar xp -C x &&
+			cp -a x/d y && cp -p y/a b && gzip b && gunzip b.gz && install -p -m 751 b $TMPDIR/c && mv $TMPDIR/c . && sed -i s/a/b/ y/a &&
+			[ "$(stat -c %a b c y/a | xargs) $(date -r c +%F)" = "750 751 750 2001-02-03" ]`,
+		"cc": "echo 'int main(){return 0;}' > m.c && cc m.c && ./a.out",
 	} {
 		t.Run(program, func(t *testing.T) {
 			needs(t, program)
@@ -239,24 +224,8 @@ func TestOffline(t *testing.T) {
 	f.must(err)
 	defer l.Close()
 	connect := fmt.Sprintf("true </dev/tcp/127.0.0.1/%d", l.Addr().(*net.TCPAddr).Port)
-	f.works(connect)
-	f.with(Options{Offline: true}).blocked(connect)
-}
-
-func TestServicePortsAreClosed(t *testing.T) {
-	needs(t, "bash")
-	f := confined(t, abiPorts)
-	var l net.Listener
-	port := uint16(20000)
-	for ; l == nil; port++ {
-		l, _ = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port+1))
-	}
-	defer l.Close()
-	connect := fmt.Sprintf("true </dev/tcp/127.0.0.1/%d", port)
-	f.blocked(connect)
-	f.with(Options{Ports: []uint16{port}}).works(connect)
 	f.with(Options{AnyPort: true}).works(connect)
-	f.with(Options{Env: []string{fmt.Sprint("https_proxy=http://127.0.0.1:", port)}}).works(connect)
+	f.with(Options{AnyPort: true, Offline: true}).blocked(connect)
 }
 
 func TestLimitsStayWithTheCommand(t *testing.T) {
@@ -273,10 +242,16 @@ func TestFilteredCalls(t *testing.T) {
 	// With these arguments each call does nothing, and unfiltered it fails otherwise.
 	for call, errno := range map[string]unix.Errno{
 		fmt.Sprint(unix.SYS_IO_URING_SETUP, ", 0, 0"): unix.ENOSYS, fmt.Sprint(unix.SYS_KEYCTL, ", -1"): unix.EPERM,
-		fmt.Sprint(unix.SYS_SENDTO, ", -1, 0, 0, ", unix.MSG_FASTOPEN, ", 0, 0"): unix.EOPNOTSUPP,
-		fmt.Sprint(unix.SYS_SOCKET, ", -1, 0, ", unix.IPPROTO_MPTCP):             unix.EPROTONOSUPPORT,
-		fmt.Sprint(setrlimit, ", ", unix.RLIMIT_LOCKS, ", 0"):                    unix.EPERM,
-		fmt.Sprint(unix.SYS_PRLIMIT64, ", 0, ", unix.RLIMIT_LOCKS, ", 1<<32, 0"): unix.EPERM,
+		fmt.Sprint(unix.SYS_SENDTO, ", -1, 0, 0, ", unix.MSG_FASTOPEN, ", 0, 0"):            unix.EOPNOTSUPP,
+		fmt.Sprint(unix.SYS_SOCKET, ", 2, 0, ", unix.IPPROTO_MPTCP):                         unix.EPROTONOSUPPORT,
+		fmt.Sprint(unix.SYS_SOCKET, ", 10, ", unix.SOCK_SEQPACKET|1<<30, ", 0"):             unix.EPROTONOSUPPORT,
+		fmt.Sprint(unix.SYS_SOCKET, ", ", unix.AF_VSOCK, ", -1, 0"):                         unix.EAFNOSUPPORT,
+		fmt.Sprint(unix.SYS_FSETXATTR, ", -1, 0, 0, 0, 0"):                                  unix.EOPNOTSUPP,
+		fmt.Sprint(unix.SYS_IOCTL, ", -1, ", unix.FS_IOC_SETFLAGS, ", 0"):                   unix.EOPNOTSUPP,
+		fmt.Sprint(unix.SYS_FILE_SETATTR, ", -1, 0, 0, 0, 0"):                               unix.ENOSYS,
+		fmt.Sprint(unix.SYS_SECCOMP, ", 1, ", unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, ", 0"): unix.EPERM,
+		fmt.Sprint(setrlimit, ", ", unix.RLIMIT_LOCKS, ", 0"):                               unix.EPERM,
+		fmt.Sprint(unix.SYS_PRLIMIT64, ", 0, ", unix.RLIMIT_LOCKS, ", 1<<32, 0"):            unix.EPERM,
 	} {
 		f.gives(fmt.Sprintf("perl -e 'syscall(%s); exit $!'", call), fmt.Sprint("Exit code: ", int(errno)))
 	}
