@@ -37,7 +37,7 @@ func Encode(last int64, records []nanoagent.Record) ([][]byte, error) {
 	return lines, nil
 }
 
-// Decode reads one line of [Encode].
+// Decode reads one line of [Encode]. It refuses a newer version, some of which it would drop.
 func Decode(line []byte) (rec nanoagent.Record, err error) {
 	err = json.Unmarshal(line, &rec, jsonx.Lenient)
 	switch {
@@ -45,6 +45,8 @@ func Decode(line []byte) (rec nanoagent.Record, err error) {
 		err = cmp.Or((&nanoagent.Record{V: rec.V, Seq: rec.Seq}).Validate(), err)
 	case rec.Seq < 1:
 		err = errors.New(`it has no "seq"`)
+	default:
+		err = rec.Validate()
 	}
 	return rec, err
 }

@@ -53,6 +53,9 @@ func ReadText(root *os.Root, name string) (string, error) {
 // Anything else is an error. Line ends stay as they are.
 func Text(r io.Reader) (string, error) {
 	data, err := io.ReadAll(transform.NewReader(r, unicode.BOMOverride(encoding.UTF8Validator)))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		err = fmt.Errorf("%w; save it as UTF-8", err)
+	}
 	return string(data), err
 }
 

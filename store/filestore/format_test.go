@@ -1,6 +1,7 @@
 package filestore_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -11,7 +12,9 @@ import (
 
 func TestVersion1Sample(t *testing.T) {
 	ctx, store := t.Context(), must(filestore.OpenSessions("testdata/v1/sessions"))
-	equal(t, []string{"Ada"}, must(store.Owners(ctx)))
+	odd := strings.Repeat("Long", 40) + "\xff" // too long for a file's name, and not UTF-8
+	equal(t, []string{"Ada", odd}, must(store.Owners(ctx)))
+	equal(t, "Hi", must(store.Tail(ctx, nanoagent.Key{Owner: odd}))[0].Messages[0].Text())
 	key := must(store.List(ctx, "Ada"))[0].Key
 	equal(t, "order:7", key.ID)
 	session := (&nanoagent.Agent{Store: store}).Session(key)
@@ -20,7 +23,8 @@ func TestVersion1Sample(t *testing.T) {
 	equal(t, "P1", must(session.Status(ctx)).Pending[0].ID)
 
 	memory := must(filestore.OpenMemory("testdata/v1/memory"))
-	equal(t, []string{"", "Ada"}, must(memory.Owners(ctx)))
+	equal(t, []string{"", "Ada", odd}, must(memory.Owners(ctx)))
+	equal(t, "- Has a long name\n", must(memory.Facts(ctx, odd)))
 	equal(t, "- Grows lemons\n", must(memory.Facts(ctx, "")))
 	equal(t, "- Lives in Oslo\n", must(memory.Facts(ctx, "Ada")))
 	equal(t, []nanoagent.HistoryEntry{

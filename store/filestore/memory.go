@@ -72,8 +72,10 @@ func (h *hold) makeRoom(owner string) error {
 // Facts implements [nanoagent.Memory]. A file that is neither UTF-8 nor marked
 // as UTF-16 is an error, since an edit would garble it.
 func (m *Memory) Facts(ctx context.Context, owner string) (page string, err error) {
-	err = m.folder.read(ctx, func(root *os.Root) (err error) {
-		page, err = fsutil.ReadText(root, memoryName(owner, factsFile))
+	err = m.folder.read(ctx, func(root *os.Root) error {
+		p, err := openPage(root, memoryName(owner, factsFile))
+		page = p.text
+		p.close()
 		return err
 	})
 	return text.Valid(page), err
@@ -141,11 +143,20 @@ func openPage(root *os.Root, name string) (p page, err error) {
 	} else if err != nil {
 		return page{}, err
 	}
-	if p.text, err = fsutil.Text(p.file); err != nil {
+	if p.text, err = pageText(p.file); err != nil {
 		p.close()
 		return page{}, fmt.Errorf("reading %s: %w", filepath.Join(root.Name(), name), err)
 	}
 	return p, nil
+}
+
+// pageText mends lines that end in a bare CR, which would all count as one fact.
+func pageText(r io.Reader) (string, error) {
+	s, err := fsutil.Text(r)
+	if !strings.Contains(s, "\n") {
+		s = strings.ReplaceAll(s, "\r", "\n")
+	}
+	return s, err
 }
 
 func (p page) close() {
@@ -160,7 +171,7 @@ func (p page) rescue(root *os.Root, name string) error {
 	if p.file == nil {
 		return nil
 	}
-	final, err := fsutil.Text(io.NewSectionReader(p.file, 0, 1<<62))
+	final, err := pageText(io.NewSectionReader(p.file, 0, 1<<62))
 	if err != nil || final == p.text {
 		return err
 	}

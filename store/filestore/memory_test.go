@@ -57,6 +57,14 @@ func TestHandSavedMemory(t *testing.T) {
 	}
 }
 
+func TestFactsThatEndInCR(t *testing.T) {
+	m, facts, _ := newMemory(t)
+	writeFile(facts, "- a\r- b\r")
+	equal(t, "- a\n- b\n", must(m.Facts(t.Context(), "")))
+	check(m.EditFacts(t.Context(), "", adding("- c\n")))
+	equal(t, "- a\n- b\n- c\n", readFile(facts))
+}
+
 func TestFactsInAnUnknownEncodingAreKept(t *testing.T) {
 	m, facts, _ := newMemory(t)
 	const gbk = "- \xc4\xfb\xc3\xca\xca\xf7\n"
@@ -64,7 +72,7 @@ func TestFactsInAnUnknownEncodingAreKept(t *testing.T) {
 	_, readErr := m.Facts(t.Context(), "")
 	for _, err := range []error{readErr, m.EditFacts(t.Context(), "", adding("- more\n"))} {
 		wantError(t, err, facts)
-		wantError(t, err, "UTF-8")
+		wantError(t, err, "save it as UTF-8")
 	}
 	equal(t, gbk, readFile(facts))
 }

@@ -223,12 +223,15 @@ func TestImportNamesWhatItCannotCopy(t *testing.T) {
 	t.Parallel()
 	ctx, s := t.Context(), open(t, pgtest.Pool(t))
 	dir, sessions, memory := sampleFiles(t)
+	newer := nanoagent.Key{Owner: "ada", ID: "newer"} // whose unknown fields a copy would drop
 	check(errors.Join(add(t, sessions, key, note(1, "file"), note(2, "file")), add(t, s, key, note(1, "database")),
+		add(t, sessions, newer, nanoagent.Record{V: 2, Seq: 1}),
 		s.EditFacts(ctx, "Ada", adding("- Has a cat")),
 		os.WriteFile(filepath.Join(dir, "sessions", "ada", "broken.jsonl"), []byte("oops\n"), 0o600)))
 	err := s.Import(ctx, sessions, memory)
 	wantError(t, err, `session "chat" of "ada": record 1 differs`)
 	wantError(t, err, "broken.jsonl:1")
+	wantError(t, err, "format version 2")
 	equal(t, []nanoagent.Record{note(1, "database")}, must(s.Tail(ctx, key)))
 	equal(t, 1, len(must(s.List(ctx, "Ada"))))
 	equal(t, "- Has a cat\n- Lives in Oslo\n", must(s.Facts(ctx, "Ada")))
@@ -241,11 +244,13 @@ func TestVersion1Sample(t *testing.T) {
 		must(pool.Exec(ctx, string(must(os.ReadFile(script)))))
 	}
 	s := open(t, pool)
+	_, sessions, memory := sampleFiles(t)
+	check(s.Import(ctx, sessions, memory)) // which the sample has seen, so it adds nothing
 	equal(t, snapshot{
 		Logs:    map[nanoagent.Key][]nanoagent.Record{key: {note(1, "answer")}},
-		Facts:   []string{"- Lives in Oslo\n"},
-		History: [][]nanoagent.HistoryEntry{{{Time: time.Date(2026, 3, 1, 8, 15, 0, 0, time.UTC), Text: "柠檬树 Tree"}}},
-	}, snap(ctx, s, s, "ada"))
+		Facts:   []string{"- Lives in Oslo\n", ""},
+		History: [][]nanoagent.HistoryEntry{{{Time: time.Date(2026, 3, 1, 8, 15, 0, 0, time.UTC), Text: "柠檬树 Tree"}}, nil},
+	}, snap(ctx, s, s, "ada", "Ada"))
 	equal(t, 1, len(must(s.SearchHistory(ctx, "ada", "柠檬树 tree", 10))))
 	check(add(t, s, key, note(2, "more")))
 }
