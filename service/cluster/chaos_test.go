@@ -20,9 +20,9 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/pgtest"
 	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/cluster"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 )
 
 const (
@@ -43,7 +43,7 @@ type chaos struct {
 	effects string
 	log     *os.File
 	ended   atomic.Int32
-	seen    [chaosSessions][]turns.Event // by followers, as it happened
+	seen    [chaosSessions][]service.Event // by followers, as it happened
 }
 
 func TestChaos(t *testing.T) {
@@ -95,11 +95,11 @@ func (c *chaos) send(ctx context.Context, session int) {
 func (c *chaos) follow(ctx context.Context, session int) {
 	for after, ends := "", 0; ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		for e, err := range c.client.Follow(ctx, chaosKey(session), after) {
-			if err != nil || e.Cursor == "" && e.Kind != turns.KindRestart {
+			if err != nil || e.Cursor == "" && e.Kind != service.EventRestart {
 				continue
 			}
 			c.seen[session], after = append(c.seen[session], e), e.Cursor
-			if e.Kind == turns.KindEnd {
+			if e.Kind == service.EventEnd {
 				c.ended.Add(1)
 				if ends++; ends == chaosTurns {
 					return
@@ -154,7 +154,7 @@ func (c *chaos) verify(agent *nanoagent.Agent) {
 	var unknown, repeated int
 	for s := range chaosSessions {
 		stored := rt.Follow(t, c.client, chaosKey(s), "")
-		stored.Await(turns.KindStatus)
+		stored.Await(service.EventStatus)
 		rt.Equal(t, c.seen[s], stored.Log) // nothing that anyone saw was lost or changed
 		msgs, err := agent.Session(chaosKey(s)).Messages(t.Context())
 		rt.Must(t, err)

@@ -20,9 +20,9 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/pgtest"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/cluster"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/memstore"
 	"github.com/nanoagent/nanoagent/store/pgstore"
 )
@@ -78,7 +78,7 @@ func execute(t testing.TB, pool *pgxpool.Pool, sql string) {
 func fleet(t *testing.T, url func(testing.TB) string) rt.Open {
 	url(t) // skips, if it must, before any script is made
 	t.Parallel()
-	return func(t *testing.T, agent *nanoagent.Agent) turns.Runner {
+	return func(t *testing.T, agent *nanoagent.Agent) service.Runner {
 		pool := pgtest.Connect(t, url(t))
 		worker(t, pool, cluster.Options{Agent: agent})
 		worker(t, pool, cluster.Options{Agent: agent})
@@ -97,9 +97,9 @@ func TestPgBouncerWithDirectPoolGivesLiveText(t *testing.T) {
 	worker(t, pool, opts)
 	c := replica(t, pool, opts)
 	client := rt.Follow(t, c, key, "")
-	client.Await(turns.KindStatus)
+	client.Await(service.EventStatus)
 	rt.Send(t, c, key, "a")
-	rt.Equal(t, client.Await(turns.KindText).Text, "live")
+	rt.Equal(t, client.Await(service.EventText).Text, "live")
 }
 
 func TestReplicasMigrateAtOnce(t *testing.T) {
@@ -134,7 +134,7 @@ func TestSendTx(t *testing.T) {
 				_, err := c.SendTx(t.Context(), tx, key, rt.Say(text, fmt.Sprint(result)))
 				rt.Must(t, err)
 			}
-			rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+			rt.Equal(t, rt.Settle(t, c, key), service.Status{State: service.StateIdle})
 			return result
 		})
 		rt.Equal(t, errors.Is(err, result), true)
@@ -192,7 +192,7 @@ func TestOneOwnerCannotFillTheFleet(t *testing.T) {
 		rt.Send(t, c, ann(id), id)
 	}
 	_, err := c.Send(t.Context(), ann("4"), rt.Say("", "4"))
-	rt.Equal(t, errors.Is(err, turns.ErrFull), true)
+	rt.Equal(t, errors.Is(err, service.ErrFull), true)
 	rt.Must(t, c.Cancel(t.Context(), ann("4")))
 	rt.Send(t, c, nanoagent.Key{Owner: "bob"}, "bob")
 	rt.Must(t, c.Start(t.Context()))
@@ -223,10 +223,10 @@ func TestPausedTurnHoldsNoWorker(t *testing.T) {
 	agent.Tools, _ = rt.Refund()
 	c := worker(t, pool, cluster.Options{Agent: agent, Workers: 1})
 	rt.Send(t, c, key, "a")
-	rt.Equal(t, rt.Settle(t, c, key).State, turns.Paused)
+	rt.Equal(t, rt.Settle(t, c, key).State, service.StatePaused)
 	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
 	rt.Send(t, c, nanoagent.Key{ID: "other"}, "b")
-	rt.Equal(t, rt.Settle(t, c, nanoagent.Key{ID: "other"}).State, turns.Idle)
+	rt.Equal(t, rt.Settle(t, c, nanoagent.Key{ID: "other"}).State, service.StateIdle)
 }
 
 func TestOrderHoldsAcrossRetries(t *testing.T) {
@@ -237,9 +237,44 @@ func TestOrderHoldsAcrossRetries(t *testing.T) {
 		rt.Send(t, c, key, text)
 	}
 	status := rt.Settle(t, c, key)
-	rt.Equal(t, status.Failed, []turns.Failure{{TurnID: "poison", Code: "unavailable", Message: nanoagent.ErrUnavailable.Error()}})
+	rt.Equal(t, status.Failed, []service.Failure{{TurnID: "poison", Code: "unavailable", Message: nanoagent.ErrUnavailable.Error()}})
 	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer",
 		"poison user poison", "poison end superseded", "c user c", "c assistant ok", "c end answer"})
+}
+
+func TestFailedJobKeepsOnlyWhatTheLogLacks(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t, providertest.Fail(nanoagent.ErrAuth))
+	agent.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc {
+		return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
+			if msgs[0].ID == "unlogged" {
+				return nil, errors.New("refused by the host")
+			}
+			return next(ctx, msgs)
+		}
+	}}}
+	c := worker(t, pool, cluster.Options{Agent: agent})
+	for kept, id := range []string{"logged", "unlogged"} {
+		rt.Send(t, c, key, id)
+		rt.Equal(t, rt.Settle(t, c, key).Failed[0].TurnID, id)
+		rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE args->'request' IS NOT NULL"), kept)
+	}
+	rt.Must(t, c.Delete(t.Context(), key))
+	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
+}
+
+func TestLiveTextHasAChannelThatCannotBeGuessed(t *testing.T) {
+	t.Parallel()
+	var statements [2]string
+	for i := range statements {
+		pool := pgtest.Pool(t)
+		replica(t, pool, cluster.Options{Agent: rt.Agent(t)})
+		rt.Must(t, pool.QueryRow(t.Context(), `SELECT query FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'`).Scan(&statements[i]))
+	}
+	if statements[0] == statements[1] {
+		t.Errorf("two fleets both %s", statements[0])
+	}
 }
 
 func TestLongTurnIsNotTakenOverButTimesOut(t *testing.T) {
@@ -263,9 +298,9 @@ func TestShutdownHandsTurnsOver(t *testing.T) {
 	cancel()
 	rt.Equal(t, errors.Is(leaving.Shutdown(ctx), context.Canceled), true)
 	_, err := leaving.Send(t.Context(), key, rt.Say("", "late"))
-	rt.Equal(t, errors.Is(err, turns.ErrClosed), true)
+	rt.Equal(t, errors.Is(err, service.ErrClosed), true)
 	c := worker(t, pool, opts)
-	rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+	rt.Equal(t, rt.Settle(t, c, key), service.Status{State: service.StateIdle})
 	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a assistant re: a", "a end answer"})
 }
 
@@ -279,7 +314,7 @@ func TestRecordedDecisionIsCarriedOn(t *testing.T) {
 	c := worker(t, pool, cluster.Options{Agent: agent})
 	rt.Send(t, c, key, "a")
 	rt.Must(t, c.Resume(t.Context(), key, nanoagent.Decision{ID: rt.Settle(t, c, key).Pending[0].ID, Approve: true}))
-	rt.Equal(t, rt.Settle(t, c, key), turns.Status{State: turns.Idle})
+	rt.Equal(t, rt.Settle(t, c, key), service.Status{State: service.StateIdle})
 	rt.Equal(t, runs.Load(), 1)
 }
 
@@ -289,14 +324,14 @@ func TestFollowerOutlivesItsConnection(t *testing.T) {
 	opts := cluster.Options{Agent: rt.Agent(t, providertest.Together(providertest.Stream("live"), providertest.Hang()))}
 	c := replica(t, pool, opts)
 	client := rt.Follow(t, c, key, "")
-	client.Await(turns.KindStatus)
+	client.Await(service.EventStatus)
 	const listeners = `pg_stat_activity WHERE datname = current_database() AND state = 'idle' AND query LIKE 'LISTEN%'`
 	var pid int
 	rt.Must(t, pool.QueryRow(t.Context(), "SELECT pid FROM "+listeners).Scan(&pid))
 	execute(t, pool, fmt.Sprintf("SELECT pg_terminate_backend(%d)", pid))
 	rt.Eventually(t, "it listens again", func() bool { return count(t, pool, fmt.Sprint(listeners, " AND pid <> ", pid)) == 1 })
 	rt.Send(t, worker(t, pool, opts), key, "a")
-	rt.Equal(t, client.Await(turns.KindText).Text, "live")
+	rt.Equal(t, client.Await(service.EventText).Text, "live")
 }
 
 func TestScheduleFiresOnceAcrossTheFleet(t *testing.T) {
@@ -337,19 +372,6 @@ func TestScheduleDueWhileTheFleetIsDownFiresLate(t *testing.T) {
 	time.Sleep(time.Until(missed))
 	worker(t, pool, opts)
 	rt.Eventually(t, "it fires", func() bool { _, ok := fired.Load(missed.Unix()); return ok })
-}
-
-func TestStoredJobOfVersion1(t *testing.T) {
-	t.Parallel()
-	pool := pgtest.Pool(t)
-	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, rt.Echo)})
-	sample, err := os.ReadFile("testdata/job-v1.json")
-	rt.Must(t, err)
-	_, err = pool.Exec(t.Context(), `INSERT INTO nanoagent_cluster.river_job (kind, queue, args, metadata, max_attempts)
-		SELECT j->>'kind', j->>'queue', j->'args', j->'metadata', 9 FROM (SELECT $1::text::jsonb) sample(j)`, string(sample))
-	rt.Must(t, err)
-	rt.Settle(t, c, key)
-	rt.Equal(t, rt.History(t, c, key), []string{"t1 user a\x00b", "t1 assistant re: a\x00b", "t1 end answer"})
 }
 
 func TestBadOptions(t *testing.T) {

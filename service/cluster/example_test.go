@@ -12,8 +12,8 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/cluster"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/pgstore"
 )
 
@@ -45,7 +45,7 @@ func Example() {
 		if event.TurnID == id && event.Message != nil {
 			fmt.Println(event.Message.Role, event.Message.Text)
 		}
-		if event.Status != nil && event.Status.State != turns.Running {
+		if event.Status != nil && event.Status.State != service.StateRunning {
 			break
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 )
@@ -35,8 +36,6 @@ func encode[T notice | engine.Update](v T) []byte {
 	data, _ := json.Marshal(v) // these types always encode
 	return data
 }
-
-func (c *Cluster) channel() string { return c.opts.Schema + ".events" }
 
 // An outbox holds updates for other replicas. When full it drops them: followers also poll.
 type outbox struct {
@@ -102,18 +101,11 @@ func (c *Cluster) broadcast() {
 		}
 		if payloads := c.outbox.take(c.id); len(payloads) > 0 {
 			ctx, cancel := context.WithTimeout(c.life, queryTimeout)
-			_, err := c.pool.Exec(ctx, `SELECT pg_notify($1::text, payload) FROM unnest($2::text[]) payload`, c.channel(), payloads)
+			_, err := c.pool.Exec(ctx, `SELECT pg_notify($1::text, payload) FROM unnest($2::text[]) payload`, c.channel, payloads)
 			cancel()
 			c.warn("notifying followers", err)
 		}
-		c.sleep(flushEvery)
-	}
-}
-
-func (c *Cluster) sleep(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-c.life.Done():
+		retry.Sleep(c.life, flushEvery)
 	}
 }
 
@@ -126,7 +118,7 @@ func (c *Cluster) subscribe(ctx context.Context) (*pgx.Conn, error) {
 		return nil, err
 	}
 	conn := pooled.Hijack()
-	if _, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{c.channel()}.Sanitize()); err != nil {
+	if _, err := conn.Exec(ctx, "LISTEN "+pgx.Identifier{c.channel}.Sanitize()); err != nil {
 		hangUp(conn)
 		return nil, err
 	}
@@ -149,7 +141,7 @@ func (c *Cluster) listen(conn *pgx.Conn) {
 		hangUp(conn)
 		for err != nil {
 			c.warn("listening", err)
-			if c.sleep(time.Second / 2); c.life.Err() != nil {
+			if !retry.Sleep(c.life, time.Second/2) {
 				return
 			}
 			conn, err = c.subscribe(c.life)

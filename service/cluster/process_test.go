@@ -16,9 +16,9 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/pgtest"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/cluster"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/pgstore"
 )
 
@@ -135,7 +135,7 @@ func TestTurnThatKillsItsWorkerIsGivenUp(t *testing.T) {
 	}
 	spawn(t, url, effects, 2, io.Discard)
 	status := rt.Settle(t, c, key)
-	if status.State != turns.Idle || len(status.Failed) != 1 || status.Failed[0].TurnID != "poison" {
+	if status.State != service.StateIdle || len(status.Failed) != 1 || status.Failed[0].TurnID != "poison" {
 		t.Errorf("status %+v", status)
 	}
 	history := rt.History(t, c, key)

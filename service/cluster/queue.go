@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/service/turns"
 )
 
 // Only the oldest job of a session is available to workers. The others wait in
@@ -19,7 +19,7 @@ import (
 // and finished under the session's lock, so ids are in the order of commits.
 
 const (
-	jobVersion = 1
+	jobVersion = 1 // of turnArgs and scheduleArgs
 
 	// maxJobBytes stays under jsonb's limit of 256 MiB, after base64.
 	maxJobBytes = 64 << 20
@@ -55,7 +55,7 @@ type turnMeta struct {
 
 func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Request) error {
 	if c.life.Err() != nil {
-		return turns.ErrClosed
+		return service.ErrClosed
 	}
 	defer c.wakeIfDeaf(engine.Name(key))
 	return c.transact(ctx, func(tx pgx.Tx) error { return c.enqueue(ctx, tx, key, req) })
@@ -65,7 +65,7 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
-		return fmt.Errorf("%w: a turn must be JSON of at most %d bytes", turns.ErrInvalid, maxJobBytes)
+		return fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
 	}
 	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims()})
 	if err != nil {
@@ -86,7 +86,7 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	switch {
 	case len(req.Messages) == 0: // it adds no turn
 	case owned >= c.opts.MaxQueued:
-		return fmt.Errorf("%w: %d of this owner", turns.ErrFull, owned)
+		return fmt.Errorf("%w: %d of this owner", service.ErrFull, owned)
 	case owned >= c.opts.Workers: // one owner's burst must not keep the others waiting
 		opts.Priority = river.PriorityDefault + 1
 	}
@@ -124,7 +124,7 @@ func (c *Cluster) locked(name string) *pgx.Batch {
 // announce wakes River's workers and the session's followers, on commit.
 func (c *Cluster) announce(b *pgx.Batch, name string, cancelled bool) {
 	b.Queue(notifySQL, c.opts.Schema+".river_insert", `{"queue":"`+turnQueue+`"}`)
-	b.Queue(notifySQL, c.channel(), notice{Cancelled: cancelled, Updates: []json.RawMessage{
+	b.Queue(notifySQL, c.channel, notice{Cancelled: cancelled, Updates: []json.RawMessage{
 		encode(engine.Update{Session: name, Kind: engine.QueueChanged})}}.String())
 }
 
@@ -162,9 +162,10 @@ func readBacklog(rows pgx.Rows) (b engine.Backlog, err error) {
 }
 
 // finish retires a job and releases the next, in one round trip so that a
-// frozen process holds no lock. A done job is deleted, since it holds the
-// user's words; one that failed stays to be reported.
-func (c *Cluster) finish(ctx context.Context, id int64, name, failure string) error {
+// frozen process holds no lock. A done job is deleted. One that failed stays
+// to be reported, but without the user's words if the log has them: they must
+// not outlast the session's erasure.
+func (c *Cluster) finish(ctx context.Context, id int64, name, failure string, logged bool) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
 	defer cancel()
 	defer c.wakeIfDeaf(name)
@@ -173,7 +174,9 @@ func (c *Cluster) finish(ctx context.Context, id int64, name, failure string) er
 		b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
 	} else {
 		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
-			metadata = metadata || jsonb_build_object('failure', $2::text) WHERE id = $1::bigint`), id, failure)
+			metadata = metadata || jsonb_build_object('failure', $2::text),
+			args = CASE WHEN $3::boolean THEN jsonb_build_object('v', args->'v') ELSE args END
+			WHERE id = $1::bigint`), id, failure, logged)
 	}
 	b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
 	c.announce(b, name, false)

@@ -12,7 +12,6 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
-	"github.com/riverqueue/river/rivermigrate"
 )
 
 const (
@@ -97,45 +96,6 @@ func (c *Cluster) connect(ctx context.Context) error {
 // sql puts the schema's name in a statement.
 func (c *Cluster) sql(statement string) string {
 	return strings.ReplaceAll(statement, "{schema}", pgx.Identifier{c.opts.Schema}.Sanitize())
-}
-
-// migrate changes nothing, and needs no right to, if the schema is current.
-func (c *Cluster) migrate(ctx context.Context) error {
-	migrator, err := rivermigrate.New(riverpgxv5.New(c.pool), &rivermigrate.Config{Schema: c.opts.Schema, Logger: slog.New(slog.DiscardHandler)})
-	// Some of River's steps must be committed before the next, so each has its own transaction.
-	for done := false; !done && err == nil; {
-		err = c.transact(ctx, func(tx pgx.Tx) (err error) {
-			done, err = c.migrateStep(ctx, tx, migrator)
-			return err
-		})
-	}
-	return err
-}
-
-func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermigrate.Migrator[pgx.Tx]) (done bool, err error) {
-	if _, err := tx.Exec(ctx, lockSQL, c.opts.Schema); err != nil {
-		return false, err
-	}
-	var hasSchema, hasIndex bool
-	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1::text),
-		EXISTS (SELECT FROM pg_indexes WHERE schemaname = $1::text AND indexname = 'river_job_owner')`, c.opts.Schema).Scan(&hasSchema, &hasIndex)
-	if err != nil {
-		return false, err
-	}
-	if !hasSchema {
-		_, err := tx.Exec(ctx, c.sql("CREATE SCHEMA {schema}"))
-		return false, err
-	}
-	//nolint:staticcheck // Migrate cannot run under our lock; one step at a time avoids what MigrateTx is deprecated for
-	res, err := migrator.MigrateTx(ctx, tx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{MaxSteps: 1})
-	if err != nil || len(res.Versions) > 0 {
-		return false, err
-	}
-	if !hasIndex {
-		_, err = tx.Exec(ctx, c.sql(`CREATE INDEX IF NOT EXISTS river_job_session ON {schema}.river_job ((metadata->>'session'), id);
-			CREATE INDEX river_job_owner ON {schema}.river_job ((metadata->>'owner')) WHERE finalized_at IS NULL`))
-	}
-	return true, err
 }
 
 // transact runs f in a transaction whose locks do not outlast a frozen process.

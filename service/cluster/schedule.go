@@ -60,9 +60,11 @@ func (s *Schedule) crowded(due time.Time) bool {
 	return !next.IsZero() && next.Sub(due) < time.Second
 }
 
+// scheduleArgs are unique without V, or two releases would each fire the same time.
 type scheduleArgs struct {
-	Name string    `json:"name"`
-	Due  time.Time `json:"due"`
+	V    int       `json:"v"`
+	Name string    `json:"name" river:"unique"`
+	Due  time.Time `json:"due" river:"unique"`
 }
 
 func (scheduleArgs) Kind() string { return "nanoagent_schedule" }
@@ -79,7 +81,7 @@ func (c *Cluster) planner() func(context.Context) error {
 				if !due.After(from) {
 					break
 				}
-				_, err := c.river.Insert(ctx, scheduleArgs{s.Name, due.UTC()}, &river.InsertOpts{Queue: scheduleQueue, ScheduledAt: due,
+				_, err := c.river.Insert(ctx, scheduleArgs{jobVersion, s.Name, due.UTC()}, &river.InsertOpts{Queue: scheduleQueue, ScheduledAt: due,
 					UniqueOpts: river.UniqueOpts{ByArgs: true, ByState: rivertype.JobStates()}})
 				if err != nil {
 					return err
@@ -92,6 +94,9 @@ func (c *Cluster) planner() func(context.Context) error {
 }
 
 func (c *Cluster) workSchedule(ctx context.Context, job *river.Job[scheduleArgs]) error {
+	if job.Args.V > jobVersion {
+		return c.leave(ctx, job.JobRow, job.Args.V)
+	}
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error { return c.fire(ctx, job) })
 	switch {
 	case err == nil || errors.Is(err, errGone):

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,7 +14,9 @@ import (
 	"go.opentelemetry.io/otel/propagation"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
 
 var (
@@ -33,17 +34,20 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 	name := engine.Name(key)
 	log := c.opts.Logger.With("owner", key.Owner, "session", key.ID, "job", job.ID, "attempt", job.Attempt)
 	if job.Args.V > jobVersion {
-		log.WarnContext(ctx, "cluster: leaving a turn to a newer release", "version", job.Args.V)
-		return river.JobSnooze(4 * time.Second)
+		return c.leave(ctx, job.JobRow, job.Args.V)
 	}
 	c.wakeIfDeaf(name)
+	logged := false
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error {
 		var req engine.Request
 		if err := json.Unmarshal(job.Args.Request, &req); err != nil {
 			return err
 		}
 		ctx = propagation.TraceContext{}.Extract(ctx, job.Args.Trace)
-		return c.engine.Run(ctx, key, &req, engine.Hooks{Held: func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) }})
+		return c.engine.Run(ctx, key, &req, engine.Hooks{
+			Held:   func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
+			Stored: func() { logged = true },
+		})
 	})
 	var failure string
 	switch {
@@ -61,13 +65,19 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		return errAgain
 	default:
 		log.ErrorContext(ctx, "turn failed", "error", err)
-		failure = engine.Code(err)
+		failure = errcode.ForClient(err)
 	}
-	if err := c.finish(ctx, job.ID, name, failure); err != nil {
+	if err := c.finish(ctx, job.ID, name, failure, logged); err != nil {
 		log.WarnContext(ctx, "cluster: finishing the turn failed", "error", err)
 		return river.JobSnooze(time.Second)
 	}
 	return nil
+}
+
+// leave puts back a job that a newer release wrote, for a replica of that release.
+func (c *Cluster) leave(ctx context.Context, job *rivertype.JobRow, version int) error {
+	c.opts.Logger.WarnContext(ctx, "cluster: leaving a job to a newer release", "job", job.ID, "kind", job.Kind, "version", version)
+	return river.JobSnooze(4 * time.Second)
 }
 
 // checkHead runs while the session is held. It is what keeps a worker that was
@@ -87,19 +97,18 @@ func (c *Cluster) checkHead(ctx context.Context, id int64, name string) error {
 
 // passing reports whether err is a fault of the vendor or the database that may go away.
 func passing(err error) bool {
-	if errors.Is(err, engine.ErrTimeout) || errors.Is(err, nanoagent.ErrStopped) {
+	if errors.Is(err, errcode.ErrTimeout) || errors.Is(err, nanoagent.ErrStopped) {
 		return false
 	}
 	_, database := errors.AsType[*pgconn.PgError](err)
 	return database || pgconn.SafeToRetry(err) || nanoagent.Retryable(err) ||
-		errors.Is(err, engine.ErrSetup) || errors.Is(err, nanoagent.ErrConflict)
+		errors.Is(err, errcode.ErrSetup) || errors.Is(err, nanoagent.ErrConflict)
 }
 
 type backoff struct{}
 
 func (backoff) NextRetry(job *rivertype.JobRow) time.Time {
-	wait := min(time.Second<<min(max(job.Attempt-1, 0), 5), 30*time.Second)
-	return time.Now().Add(wait - rand.N(wait/4))
+	return time.Now().Add(retry.Backoff(time.Second, 30*time.Second, max(job.Attempt-1, 0)))
 }
 
 // An attempt is a job that runs on this replica.
@@ -113,7 +122,7 @@ func (c *Cluster) attempt(ctx context.Context, job *rivertype.JobRow, f func(con
 	if job.Attempt > c.opts.Attempts {
 		return fmt.Errorf("given up: it was begun %d times, and its last worker died or fell silent", job.Attempt-1)
 	}
-	ctx, stop := context.WithTimeoutCause(ctx, c.opts.TurnTimeout, engine.ErrTimeout)
+	ctx, stop := context.WithTimeoutCause(ctx, c.opts.TurnTimeout, errcode.ErrTimeout)
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,46 +18,6 @@ import (
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
-
-type completion struct {
-	ID      string     `json:"id"`
-	Object  string     `json:"object"`
-	Created int64      `json:"created"`
-	Model   string     `json:"model"`
-	Choices []choice   `json:"choices"`
-	Usage   *chatUsage `json:"usage,omitzero"`
-}
-
-type choice struct {
-	Index        int       `json:"index"`
-	Message      *answer   `json:"message,omitzero"`
-	Delta        *delta    `json:"delta,omitzero"`
-	Logprobs     *struct{} `json:"logprobs"`
-	FinishReason *string   `json:"finish_reason"`
-}
-
-type answer struct {
-	Role    string  `json:"role"`
-	Content string  `json:"content"`
-	Refusal *string `json:"refusal"`
-}
-
-type delta struct {
-	Role    string `json:"role,omitempty"`
-	Content string `json:"content,omitempty"`
-}
-
-type chatUsage struct {
-	Prompt        int `json:"prompt_tokens"`
-	Completion    int `json:"completion_tokens"`
-	Total         int `json:"total_tokens"`
-	PromptDetails struct {
-		Cached int `json:"cached_tokens"`
-	} `json:"prompt_tokens_details"`
-	CompletionDetails struct {
-		Reasoning int `json:"reasoning_tokens"`
-	} `json:"completion_tokens_details"`
-}
 
 // A chat is one request to /v1/chat/completions.
 type chat struct {
@@ -118,7 +79,7 @@ func (c *chat) whole(ctx context.Context, owner string, msgs []nanoagent.Message
 	if err != nil {
 		return err
 	}
-	c.head.Object, c.head.Usage = "chat.completion", c.chatUsage()
+	c.head.Object, c.head.Usage = "chat.completion", newChatUsage(c.usage)
 	c.head.Choices = []choice{{Message: &answer{Role: "assistant", Content: text}, FinishReason: &finish}}
 	return c.w.json(http.StatusOK, c.head)
 }
@@ -142,7 +103,7 @@ func (c *chat) stream(ctx context.Context, owner string, msgs []nanoagent.Messag
 		return err
 	}
 	if withUsage {
-		c.head.Choices, c.head.Usage = nil, c.chatUsage()
+		c.head.Choices, c.head.Usage = nil, newChatUsage(c.usage)
 		if err := c.w.event("", c.head); err != nil {
 			return err
 		}
@@ -173,7 +134,8 @@ func (c *chat) chunk(text string, finish *string) error {
 func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) (text, finish string, err error) {
 	defer engine.Recover(&err)
 	c.agent.Store = new(memstore.Sessions)
-	if c.agent.Briefing == nil { // the client keeps the history, so a clock here would spoil the cached prefix
+	c.agent.Limits.MemoryWindow = math.MaxInt32 // or the same history would go into memory with each request
+	if c.agent.Briefing == nil {                // the client keeps the history, so a clock here would spoil the cached prefix
 		c.agent.Briefing = func(context.Context) string { return "" }
 	}
 	c.agent.Middleware = append(slices.Clip(c.agent.Middleware), nanoagent.Middleware{Turn: c.approving})
@@ -278,33 +240,4 @@ func (c *chat) approve(ctx context.Context, pending []nanoagent.Pending) (decisi
 		decisions = append(decisions, d)
 	}
 	return decisions, nil
-}
-
-func (c *chat) chatUsage() *chatUsage {
-	u := &chatUsage{Prompt: c.usage.InputTokens, Completion: c.usage.OutputTokens, Total: c.usage.InputTokens + c.usage.OutputTokens}
-	u.PromptDetails.Cached, u.CompletionDetails.Reasoning = c.usage.CachedTokens, c.usage.ReasoningTokens
-	return u
-}
-
-type model struct {
-	ID      string `json:"id"`
-	Object  string `json:"object"`
-	Created int64  `json:"created"`
-	OwnedBy string `json:"owned_by"`
-}
-
-func (h *Handler) model() model { return model{h.opts.Model, "model", h.created.Unix(), "nanoagent"} }
-
-func (h *Handler) listModels(w *reply, _ request) error {
-	return w.json(http.StatusOK, struct {
-		Object string  `json:"object"`
-		Data   []model `json:"data"`
-	}{"list", []model{h.model()}})
-}
-
-func (h *Handler) readModel(w *reply, r request) error {
-	if r.PathValue("model") != h.opts.Model {
-		return notFound("model")
-	}
-	return w.json(http.StatusOK, h.model())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/providertest"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
+	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 const (
@@ -168,6 +169,15 @@ func TestJSONMode(t *testing.T) {
 	rt.Equal(t, strings.HasSuffix(req.Instructions, counted) && strings.Contains(req.Messages[2].Text(), "missing property 'n'"), true)
 
 	c.refused(completions, with(false, anyObject), 422, "invalid_answer")
+}
+
+// The client keeps the history and sends it again, so memory would gain it with each request.
+func TestLongHistoryIsNotConsolidated(t *testing.T) {
+	script, memory := providertest.New(t, providertest.Reply("no"), providertest.Reply("{}")), new(memstore.Memory)
+	c := serve(t, Options{Agent: &nanoagent.Agent{Provider: script, Memory: memory}})
+	history := strings.Repeat(`{"role":"user","content":"a"},{"role":"assistant","content":"b"},`, 30)
+	call[completion](c, completions, `{"response_format":{"type":"json_object"},"messages":[`+history+`{"role":"user","content":"c"}]}`, 200)
+	rt.Equal(t, len(script.Requests()[1].Messages), 63)
 }
 
 func TestClientsToolsArePassedOver(t *testing.T) {

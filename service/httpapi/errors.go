@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
 
 // An apiError is an error whose words are meant for the client.
@@ -27,17 +27,20 @@ func notFound(what string) error {
 	return &apiError{http.StatusNotFound, "not_found", "there is no such " + what}
 }
 
-// statuses go with the codes of [engine.Code]. Any other is a turn that ran and gave no answer.
+// statuses go with the codes of [errcode.ForClient]. Any other is a turn that ran and gave no answer.
 var statuses = map[string]int{
-	"unknown_decision":        http.StatusConflict,
-	"no_turn":                 http.StatusConflict,
-	"context_length_exceeded": http.StatusBadRequest,
-	"rejected":                http.StatusBadRequest,
-	"rate_limit_exceeded":     http.StatusTooManyRequests,
-	"empty_reply":             http.StatusBadGateway,
-	"unavailable":             http.StatusServiceUnavailable,
-	"internal":                http.StatusInternalServerError,
+	"unknown_decision": http.StatusConflict,
+	"no_turn":          http.StatusConflict,
+	"context_full":     http.StatusBadRequest,
+	"bad_request":      http.StatusBadRequest,
+	"rate_limit":       http.StatusTooManyRequests,
+	"empty_reply":      http.StatusBadGateway,
+	"unavailable":      http.StatusServiceUnavailable,
+	"internal":         http.StatusInternalServerError,
 }
+
+// openAICodes are those that OpenAI's clients act on, as they spell them.
+var openAICodes = map[string]string{"context_full": "context_length_exceeded", "rate_limit": "rate_limit_exceeded"}
 
 // explain returns what the client may know of err, and logs the rest.
 func (h *Handler) explain(r *http.Request, err error) *apiError {
@@ -45,15 +48,15 @@ func (h *Handler) explain(r *http.Request, err error) *apiError {
 		return e
 	}
 	switch {
-	case errors.Is(err, turns.ErrInvalid):
+	case errors.Is(err, service.ErrInvalid):
 		return &apiError{http.StatusBadRequest, "invalid_request", err.Error()}
-	case errors.Is(err, turns.ErrFull):
+	case errors.Is(err, service.ErrFull):
 		return &apiError{http.StatusTooManyRequests, "queue_full", err.Error()}
-	case errors.Is(err, turns.ErrClosed):
-		return &apiError{http.StatusServiceUnavailable, "shutting_down", turns.ErrClosed.Error()}
+	case errors.Is(err, service.ErrClosed):
+		return &apiError{http.StatusServiceUnavailable, "shutting_down", service.ErrClosed.Error()}
 	}
-	code := engine.Code(err)
-	e := &apiError{cmp.Or(statuses[code], http.StatusUnprocessableEntity), code, engine.Explain(code)}
+	code := errcode.ForClient(err)
+	e := &apiError{cmp.Or(statuses[code], http.StatusUnprocessableEntity), cmp.Or(openAICodes[code], code), errcode.Explain(code)}
 	if code == "unavailable" { // it may as well be the database
 		e.message = "a service that this one needs is unreachable or overloaded"
 	}

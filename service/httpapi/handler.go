@@ -19,8 +19,8 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/service/turns"
 )
 
 // Options configure a [Handler]. Owner is required, and so is exactly one of
@@ -41,7 +41,7 @@ type Options struct {
 	AgentFor func(ctx context.Context, owner string) (*nanoagent.Agent, error)
 
 	// Runner runs the turns elsewhere: see package cluster. The host stops it.
-	Runner turns.Runner
+	Runner service.Runner
 
 	Model        string // the agent's name in /v1/models; "" means "nanoagent"
 	MaxBodyBytes int64  // of a request; 0 means 10 MiB
@@ -61,7 +61,7 @@ type Options struct {
 // A Handler serves the API at the root. To mount it elsewhere, use [http.StripPrefix].
 type Handler struct {
 	opts    Options
-	runner  turns.Runner
+	runner  service.Runner
 	local   *engine.Local // nil if the runner is the host's
 	mux     *http.ServeMux
 	origins *http.CrossOriginProtection
@@ -197,7 +197,7 @@ func (h *Handler) admit(w *reply, r *http.Request) (owner string, err error) {
 	defer h.mu.Unlock()
 	switch {
 	case h.closed:
-		return "", turns.ErrClosed
+		return "", service.ErrClosed
 	case h.open[owner] >= h.opts.MaxRequests:
 		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
 	}
@@ -248,7 +248,7 @@ func (h *Handler) Close() error {
 // until returns a context that ends with the request or with end.
 func (r request) until(end context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(r.Context())
-	stop := context.AfterFunc(end, func() { cancel(turns.ErrClosed) })
+	stop := context.AfterFunc(end, func() { cancel(service.ErrClosed) })
 	return ctx, func() { stop(); cancel(nil) }
 }
 

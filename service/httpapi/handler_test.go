@@ -17,8 +17,8 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
@@ -91,7 +91,7 @@ func TestSlowClientsAreDroppedAndStallNoOne(t *testing.T) {
 	rt.Must(t, reader.(*net.TCPConn).SetReadBuffer(4096))
 	rt.Eventually(t, "it follows", func() bool { return c.openRequests() == 1 })
 	rt.Send(t, c.handler.runner, nanoagent.Key{Owner: "ann", ID: "s"}, "hi")
-	rt.Equal(t, c.settle("s").State, turns.Idle)
+	rt.Equal(t, c.settle("s").State, service.StateIdle)
 	rt.Eventually(t, "it is dropped", func() bool { return c.openRequests() == 0 })
 
 	for request, want := range map[string]int{

@@ -15,8 +15,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
@@ -106,7 +106,7 @@ func (c client) refused(line, body string, status int, code string) (message str
 	return out.Error.Message
 }
 
-func (c client) settle(id string) turns.Status {
+func (c client) settle(id string) service.Status {
 	c.t.Helper()
 	return rt.Settle(c.t, c.handler.runner, nanoagent.Key{Owner: strings.TrimPrefix(c.header.Get("Authorization"), "Bearer "), ID: id})
 }
@@ -133,14 +133,14 @@ func (c client) stream(line, body string) func() (sse.Event, bool) {
 }
 
 // until reads a session's stream up to an event of a kind, and returns that and the stored ones before it.
-func (c client) until(next func() (sse.Event, bool), kind turns.Kind) (events []turns.Event) {
+func (c client) until(next func() (sse.Event, bool), kind service.EventKind) (events []service.Event) {
 	c.t.Helper()
 	for {
 		raw, ok := next()
 		if !ok {
 			c.t.Fatalf("the stream ended before %s", kind)
 		}
-		var e turns.Event
+		var e service.Event
 		rt.Must(c.t, json.Unmarshal([]byte(raw.Data), &e))
 		if raw.Type != string(e.Kind) || e.Cursor != "" && raw.LastEventID != e.Cursor {
 			c.t.Errorf("the fields and data disagree: %+v", raw)

@@ -12,8 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/service/turns"
 )
 
 const (
@@ -73,11 +73,11 @@ func (h *Handler) listSessions(w *reply, r request) error {
 }
 
 type transcript struct {
-	ID       string           `json:"id"`
-	Status   turns.Status     `json:"status"`
-	Messages []*turns.Message `json:"messages"`
-	Cursor   string           `json:"cursor"`
-	More     bool             `json:"more"`
+	ID       string             `json:"id"`
+	Status   service.Status     `json:"status"`
+	Messages []*service.Message `json:"messages"`
+	Cursor   string             `json:"cursor"`
+	More     bool               `json:"more"`
 }
 
 func (h *Handler) readSession(w *reply, r request, key nanoagent.Key) error {
@@ -112,7 +112,7 @@ func (t *transcript) fill(ctx context.Context, reader *engine.Reader, limit int)
 		switch {
 		case err != nil:
 			return err
-		case e.Kind == turns.KindRestart:
+		case e.Kind == service.EventRestart:
 			return notFound("place in this session: it was deleted since")
 		case e.Message == nil:
 		case len(t.Messages) == limit || size > maxPageBytes:
@@ -130,17 +130,9 @@ func (t *transcript) fill(ctx context.Context, reader *engine.Reader, limit int)
 func (h *Handler) deleteSession(w *reply, r request, key nanoagent.Key) error {
 	ctx, cancel := r.until(h.chats)
 	defer cancel()
-	agent, err := h.runner.Agent(ctx, key.Owner)
-	if err != nil {
+	if err := h.runner.Delete(ctx, key); err != nil {
 		return err
 	}
-	if err := h.runner.Cancel(ctx, key); err != nil {
-		return err
-	}
-	if err := agent.Store.Delete(ctx, key); err != nil {
-		return err
-	}
-	_ = h.runner.Cancel(ctx, key) // only to wake followers, who would otherwise notice at their next poll
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
@@ -218,18 +210,18 @@ func (h *Handler) follow(w *reply, r request, key nanoagent.Key) error {
 	defer w.keepAlive(cancel)()
 	after := cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after"))
 	for e, err := range h.runner.Follow(ctx, key, after) {
-		if errors.Is(err, turns.ErrInvalid) {
+		if errors.Is(err, service.ErrInvalid) {
 			return err
 		}
 		if err != nil {
 			// An EventSource gives up on an error status, but comes back after a hang-up.
-			if ctx.Err() == nil && !errors.Is(err, turns.ErrClosed) {
+			if ctx.Err() == nil && !errors.Is(err, service.ErrClosed) {
 				h.opts.Logger.ErrorContext(ctx, "event stream failed", "error", err)
 			}
 			return w.stream([]byte("retry: 1000\n\n"))
 		}
 		fields := "event: " + string(e.Kind) + "\n"
-		if e.Cursor != "" || e.Kind == turns.KindRestart {
+		if e.Cursor != "" || e.Kind == service.EventRestart {
 			fields += "id: " + e.Cursor + "\n"
 		}
 		if err := w.event(fields, e); err != nil || r.Method == http.MethodHead {

@@ -5,18 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/filestore"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
-func texts(msgs []*turns.Message) (list []string) {
+func texts(msgs []*service.Message) (list []string) {
 	for _, m := range msgs {
 		list = append(list, m.Text)
 	}
@@ -35,18 +37,18 @@ func TestConversationWithApproval(t *testing.T) {
 	c := serve(t, Options{Agent: agent})
 	events := c.stream("GET /v1/sessions/s/events", "")
 	id := c.post("/v1/sessions/s/messages", "\uFEFF"+`{"text":"refund me","files":["`+pngBase64+`"]}`)
-	seen := c.until(events, turns.KindPause)
-	rt.Equal(t, seen[0].Message, &turns.Message{Role: "user", Text: "refund me", Files: []string{"image/png"}})
+	seen := c.until(events, service.EventPause)
+	rt.Equal(t, seen[0].Message, &service.Message{Role: "user", Text: "refund me", Files: []string{"image/png"}})
 	pending := seen[2].Pending[0]
 	c.settle("s")
-	rt.Equal(t, get[transcript](c, "/v1/sessions/s").Status, turns.Status{State: turns.Paused, Turns: []string{id}, Pending: []turns.Pending{pending}})
+	rt.Equal(t, get[transcript](c, "/v1/sessions/s").Status, service.Status{State: service.StatePaused, Turns: []string{id}, Pending: []nanoagent.Pending{pending}})
 
 	c.post("/v1/sessions/s/decisions", decision(pending.ID, true))
 	c.refused("POST /v1/sessions/s/decisions", decision(pending.ID, false), 409, "unknown_decision")
-	seen = c.until(events, turns.KindText)
+	seen = c.until(events, service.EventText)
 	rt.Equal(t, seen[len(seen)-1].Text, "a\n\ndata: b\r")
 	release()
-	end := c.until(events, turns.KindEnd)[1]
+	end := c.until(events, service.EventEnd)[1]
 	rt.Equal(t, []string{end.TurnID, end.Reason}, []string{id, "answer"})
 	rt.Equal(t, runs.Load(), 1)
 	c.refused("POST /v1/sessions/s/resume", "", 409, "no_turn")
@@ -67,7 +69,7 @@ func TestNoOwnerReachesAnothersData(t *testing.T) {
 	bob.refused("GET /v1/sessions/..%2Fann%2Fs", "", 404, "not_found")
 	bob.refused("POST /v1/sessions/s/decisions", decision(pending, true), 409, "unknown_decision")
 	bob.refused("POST /v1/sessions/s/resume", "", 409, "no_turn")
-	rt.Equal(t, len(bob.until(bob.stream("GET /v1/sessions/s/events?after="+before.Cursor, ""), turns.KindStatus)), 1)
+	rt.Equal(t, len(bob.until(bob.stream("GET /v1/sessions/s/events?after="+before.Cursor, ""), service.EventStatus)), 1)
 	bob.post("/v1/sessions/s/cancel", "")
 	bob.post("/v1/sessions/s/messages", `{"id":"m","text":"bob's"}`)
 	bob.settle("s")
@@ -91,17 +93,17 @@ func TestReconnectAfterRestart(t *testing.T) {
 	c.post("/v1/sessions/s/messages", `{"id":"a","text":"a"}`)
 	c.settle("s")
 	c.with("Idempotency-Key", "b").post("/v1/sessions/s/messages", `{"text":"b"}`)
-	seen := c.until(c.stream("GET /v1/sessions/s/events", ""), turns.KindText)
+	seen := c.until(c.stream("GET /v1/sessions/s/events", ""), service.EventText)
 	rt.Must(t, c.handler.Close())
 
 	gate, release := rt.Gate()
 	c = start(providertest.Together(gate, rt.Echo))
 	events := c.with("Last-Event-ID", seen[3].Cursor).stream("GET /v1/sessions/s/events?after="+seen[0].Cursor, "")
-	rt.Equal(t, c.until(events, turns.KindReset), []turns.Event{{Kind: turns.KindReset}})
-	rt.Equal(t, c.until(events, turns.KindStatus), []turns.Event{{Kind: turns.KindStatus, Status: &turns.Status{State: turns.Running, Turns: []string{"b"}}}})
+	rt.Equal(t, c.until(events, service.EventReset), []service.Event{{Kind: service.EventReset}})
+	rt.Equal(t, c.until(events, service.EventStatus), []service.Event{{Kind: service.EventStatus, Status: &service.Status{State: service.StateRunning, Turns: []string{"b"}}}})
 	c.post("/v1/sessions/s/messages", `{"id":"b","text":"b"}`) // a client that is unsure sends it again
 	release()
-	rest := c.until(events, turns.KindEnd)
+	rest := c.until(events, service.EventEnd)
 	rt.Equal(t, []string{rest[0].Message.Text, rest[1].TurnID}, []string{"re: b", "b"})
 }
 
@@ -109,14 +111,46 @@ func TestCancelAndDelete(t *testing.T) {
 	c := serve(t, Options{Agent: &nanoagent.Agent{Provider: providertest.Hang()}})
 	events := c.stream("GET /v1/sessions/s/events", "")
 	c.post("/v1/sessions/s/messages", `{"text":"a"}`)
-	c.until(events, turns.KindMessage)
+	c.until(events, service.EventMessage)
 	c.post("/v1/sessions/s/cancel", "")
-	rt.Equal(t, c.until(events, turns.KindEnd)[0].Reason, "stopped")
+	rt.Equal(t, c.until(events, service.EventEnd)[0].Reason, "stopped")
 	c.post("/v1/sessions/s/messages", `{"text":"b"}`)
-	c.until(events, turns.KindMessage)
+	c.until(events, service.EventMessage)
 	call[struct{}](c, "DELETE /v1/sessions/s", "", 204)
 	c.refused("GET /v1/sessions/s", "", 404, "not_found")
-	c.until(events, turns.KindRestart)
+	c.until(events, service.EventRestart)
+}
+
+func TestDamagedSessionCanBeDeleted(t *testing.T) {
+	dir, agent := t.TempDir(), rt.Agent(t, rt.Echo)
+	store, err := filestore.OpenSessions(dir)
+	rt.Must(t, err)
+	agent.Store = store
+	c := serve(t, Options{Agent: agent})
+	c.post("/v1/sessions/s/messages", `{"text":"a"}`)
+	c.settle("s")
+	rt.Must(t, os.WriteFile(filepath.Join(dir, "ann", "s.jsonl"), []byte("damaged\n"), 0o600))
+	c.refused("GET /v1/sessions/s", "", 500, "internal")
+	call[struct{}](c, "DELETE /v1/sessions/s", "", 204)
+	c.refused("GET /v1/sessions/s", "", 404, "not_found")
+}
+
+// Clients keep cursors, so one that an earlier release gave out must lead to the same place.
+func TestCursorOfVersion1(t *testing.T) {
+	dir, agent := t.TempDir(), rt.Agent(t)
+	rt.Must(t, os.CopyFS(dir, os.DirFS("../../store/filestore/testdata/v1/sessions")))
+	store, err := filestore.OpenSessions(dir)
+	rt.Must(t, err)
+	agent.Store = store
+	c := serve(t, Options{Agent: agent}).as("Ada")
+	sample, err := os.ReadFile("testdata/cursors-v1.txt")
+	rt.Must(t, err)
+	all := c.until(c.stream("GET /v1/sessions/order:7/events", ""), service.EventStatus)
+	cursors := strings.Fields(string(sample))
+	rt.Equal(t, len(cursors), len(all)-1)
+	for i, cursor := range cursors {
+		rt.Equal(t, c.until(c.stream("GET /v1/sessions/order:7/events?after="+cursor, ""), service.EventStatus), all[i+1:])
+	}
 }
 
 func TestPages(t *testing.T) {
@@ -152,7 +186,7 @@ func TestInternalsStayInside(t *testing.T) {
 	c.post("/v1/sessions/s/messages", `{"text":"hi"}`)
 	rt.Equal(t, c.settle("s").Failed[0].Code, "internal")
 	rt.Equal(t, get[transcript](c, "/v1/sessions/s").Messages[2].IsError, true)
-	c.until(c.stream("GET /v1/sessions/s/events", ""), turns.KindStatus)
+	c.until(c.stream("GET /v1/sessions/s/events", ""), service.EventStatus)
 	c.as("bob").refused("GET /v1/sessions", "", 500, "internal")
 	c.as("bob").refused("POST /v1/sessions/s/messages", `{"text":"hi"}`, 500, "internal")
 }

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
 
 type metrics struct {
@@ -89,40 +91,8 @@ func (op *operation) end(ctx context.Context, duration metric.Float64Histogram) 
 
 // errorType returns one of a fixed set of names.
 func errorType(err error) string {
-	for _, kind := range []struct {
-		err  error
-		name string
-	}{
-		{errPanic, "panic"},
-		{nanoagent.ErrStopped, "stopped"},
-		{context.Canceled, "canceled"},
-		{context.DeadlineExceeded, "timeout"},
-		{nanoagent.ErrUnavailable, "unavailable"},
-		{nanoagent.ErrRateLimit, "rate_limit"},
-		{nanoagent.ErrCutStream, "cut_stream"},
-		{nanoagent.ErrBadCall, "bad_call"},
-		{nanoagent.ErrAuth, "auth"},
-		{nanoagent.ErrQuota, "quota"},
-		{nanoagent.ErrUnknownModel, "unknown_model"},
-		{nanoagent.ErrContextFull, "context_full"},
-		{nanoagent.ErrBadRequest, "bad_request"},
-		{nanoagent.ErrBadReply, "bad_reply"},
-		{nanoagent.ErrTruncated, "truncated"},
-		{nanoagent.ErrRefused, "refused"},
-		{nanoagent.ErrEmptyReply, "empty_reply"},
-		{nanoagent.ErrIterationLimit, "iteration_limit"},
-		{nanoagent.ErrNoProgress, "no_progress"},
-		{nanoagent.ErrBudget, "budget"},
-		{nanoagent.ErrNoPrice, "no_price"},
-		{nanoagent.ErrInvalidAnswer, "invalid_answer"},
-		{nanoagent.ErrNeedsApproval, "needs_approval"},
-		{nanoagent.ErrUnknownDecision, "unknown_decision"},
-		{nanoagent.ErrNoTurn, "no_turn"},
-		{nanoagent.ErrConflict, "conflict"},
-	} {
-		if errors.Is(err, kind.err) {
-			return kind.name
-		}
+	if errors.Is(err, errPanic) {
+		return "panic"
 	}
-	return semconv.ErrorTypeOther.Value.AsString()
+	return cmp.Or(errcode.Of(err), semconv.ErrorTypeOther.Value.AsString())
 }

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
 )
 
 var errUnwanted = errors.New("the follower left")
 
-// Follow is [turns.Runner.Follow]. It ends with [turns.ErrClosed] when closed is.
-func (e *Engine) Follow(ctx context.Context, key nanoagent.Key, after string, closed <-chan struct{}) iter.Seq2[turns.Event, error] {
-	return func(yield func(turns.Event, error) bool) {
+// Follow is [service.Runner.Follow]. It ends with [service.ErrClosed] when closed is.
+func (e *Engine) Follow(ctx context.Context, key nanoagent.Key, after string, closed <-chan struct{}) iter.Seq2[service.Event, error] {
+	return func(yield func(service.Event, error) bool) {
 		f := &follower{engine: e, key: key, name: Name(key), yield: yield}
 		if err := f.follow(ctx, after, closed); !f.left {
-			yield(turns.Event{}, err)
+			yield(service.Event{}, err)
 		}
 	}
 }
@@ -28,11 +28,11 @@ type follower struct {
 	key    nanoagent.Key
 	name   string
 	reader *Reader
-	yield  func(turns.Event, error) bool
+	yield  func(service.Event, error) bool
 	left   bool
 
-	status turns.Status // as last sent
-	shown  draft        // what the client has of a draft
+	status service.Status // as last sent
+	shown  draft          // what the client has of a draft
 }
 
 func (f *follower) follow(ctx context.Context, after string, closed <-chan struct{}) error {
@@ -46,7 +46,7 @@ func (f *follower) follow(ctx context.Context, after string, closed <-chan struc
 		return err
 	}
 	if after != "" { // the client may hold part of a draft
-		f.send(turns.Event{Kind: turns.KindReset})
+		f.send(service.Event{Kind: service.EventReset})
 	}
 	poll := time.NewTicker(f.engine.Poll)
 	defer poll.Stop()
@@ -66,7 +66,7 @@ func (f *follower) follow(ctx context.Context, after string, closed <-chan struc
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-closed:
-			return turns.ErrClosed
+			return service.ErrClosed
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 			return err
 		}
 	}
-	if d.after != f.reader.at.seq || status.State != turns.Running {
+	if d.after != f.reader.at.seq || status.State != service.StateRunning {
 		d = draft{}
 	}
 	if f.shown.id != d.id {
@@ -93,7 +93,7 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 	}
 	if queueChanged && !reflect.DeepEqual(status, f.status) {
 		f.status = status
-		f.send(turns.Event{Kind: turns.KindStatus, Status: &status})
+		f.send(service.Event{Kind: service.EventStatus, Status: &status})
 	}
 	f.show(d)
 	return nil
@@ -104,7 +104,7 @@ func (f *follower) catchUp(ctx context.Context, d *draft) error {
 		if err != nil || f.left {
 			return err
 		}
-		if e.Kind == turns.KindRestart { // the old log's draft would fit the new log's numbers
+		if e.Kind == service.EventRestart { // the old log's draft would fit the new log's numbers
 			f.engine.Hub.Apply(Update{Session: f.name, Kind: DraftDropped, Draft: d.id})
 			*d = draft{}
 		}
@@ -126,21 +126,21 @@ func (f *follower) show(d draft) {
 		f.reset()
 	}
 	if more := d.reasoning[len(f.shown.reasoning):]; len(more) > 0 {
-		f.send(turns.Event{Kind: turns.KindReasoning, Text: string(more)})
+		f.send(service.Event{Kind: service.EventReasoning, Text: string(more)})
 	}
 	if more := d.text[len(f.shown.text):]; len(more) > 0 {
-		f.send(turns.Event{Kind: turns.KindText, Text: string(more)})
+		f.send(service.Event{Kind: service.EventText, Text: string(more)})
 	}
 	f.shown = d
 }
 
 func (f *follower) reset() {
 	if f.shown.id != 0 {
-		f.send(turns.Event{Kind: turns.KindReset})
+		f.send(service.Event{Kind: service.EventReset})
 		f.shown = draft{}
 	}
 }
 
-func (f *follower) send(e turns.Event) {
+func (f *follower) send(e service.Event) {
 	f.left = f.left || !f.yield(e, nil)
 }

@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
 
 // A request weighs its content plus taskBytes, so these bound their number too.
@@ -27,20 +28,21 @@ const (
 	reviveWithin = time.Hour
 )
 
-// Local is the [turns.Runner] of one process. Its queue is in memory, so a call
+// Local is the [service.Runner] of one process. Its queue is in memory, so a call
 // returns only once its request is in the session's log, after those before it.
 // A turn that an earlier process has just left open goes on when its session is next used.
 type Local struct {
 	engine  Engine
+	logger  *slog.Logger
 	workers sync.WaitGroup
 	done    chan struct{} // closed once nothing runs
 	finish  func()
 
 	mu     sync.Mutex
 	closed bool
-	queues map[nanoagent.Key][]*task         // the first is running
-	failed map[nanoagent.Key][]turns.Failure // an entry, even empty, keeps an open turn from being revived
-	owners map[string]int                    // weight queued
+	queues map[nanoagent.Key][]*task           // the first is running
+	failed map[nanoagent.Key][]service.Failure // an entry, even empty, keeps an open turn from being revived
+	owners map[string]int                      // weight queued
 	total  int
 }
 
@@ -65,19 +67,19 @@ func (t *task) settle(err error) {
 
 // NewLocal returns a runner that has a goroutine for each busy session, and no other.
 func NewLocal(agents AgentFunc, logger *slog.Logger) *Local {
-	l := &Local{done: make(chan struct{}), queues: map[nanoagent.Key][]*task{},
-		failed: map[nanoagent.Key][]turns.Failure{}, owners: map[string]int{}}
+	l := &Local{logger: logger, done: make(chan struct{}), queues: map[nanoagent.Key][]*task{},
+		failed: map[nanoagent.Key][]service.Failure{}, owners: map[string]int{}}
 	l.finish = sync.OnceFunc(func() { close(l.done) })
-	l.engine = Engine{Agents: agents, Backlog: l.backlog, Revive: l.revive, Poll: 15 * time.Second, Logger: logger}
+	l.engine = Engine{Agents: agents, Backlog: l.backlog, Revive: l.revive, Poll: 15 * time.Second}
 	return l
 }
 
-// Agent implements [turns.Runner].
+// Agent implements [service.Runner].
 func (l *Local) Agent(ctx context.Context, owner string) (*nanoagent.Agent, error) {
 	return l.engine.Agents(ctx, owner)
 }
 
-// Send implements [turns.Runner].
+// Send implements [service.Runner].
 func (l *Local) Send(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (string, error) {
 	req, err := NewTurn(msgs)
 	if err != nil {
@@ -89,7 +91,7 @@ func (l *Local) Send(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Me
 	return req.TurnID, l.submit(ctx, key, req)
 }
 
-// Resume implements [turns.Runner].
+// Resume implements [service.Runner].
 func (l *Local) Resume(ctx context.Context, key nanoagent.Key, decisions ...nanoagent.Decision) error {
 	req, err := l.engine.NewResume(ctx, key, decisions)
 	if err != nil {
@@ -98,18 +100,34 @@ func (l *Local) Resume(ctx context.Context, key nanoagent.Key, decisions ...nano
 	return l.submit(ctx, key, req)
 }
 
-// Cancel implements [turns.Runner].
+// Cancel implements [service.Runner].
 func (l *Local) Cancel(ctx context.Context, key nanoagent.Key) error {
 	return l.submit(ctx, key, &Request{Stop: true})
 }
 
-// Status implements [turns.Runner].
-func (l *Local) Status(ctx context.Context, key nanoagent.Key) (turns.Status, error) {
+// Delete implements [service.Runner].
+func (l *Local) Delete(ctx context.Context, key nanoagent.Key) error {
+	// Nothing runs once the stop has had its turn, even if a damaged log or a full disk failed it.
+	if err := l.Cancel(ctx, key); errors.Is(err, service.ErrClosed) {
+		return err
+	}
+	if err := l.engine.Delete(ctx, key); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.failed, key)
+	l.engine.Changed(key)
+	return nil
+}
+
+// Status implements [service.Runner].
+func (l *Local) Status(ctx context.Context, key nanoagent.Key) (service.Status, error) {
 	return l.engine.Status(ctx, key)
 }
 
-// Follow implements [turns.Runner].
-func (l *Local) Follow(ctx context.Context, key nanoagent.Key, after string) iter.Seq2[turns.Event, error] {
+// Follow implements [service.Runner].
+func (l *Local) Follow(ctx context.Context, key nanoagent.Key, after string) iter.Seq2[service.Event, error] {
 	return l.engine.Follow(ctx, key, after, l.done)
 }
 
@@ -123,7 +141,7 @@ func (l *Local) Shutdown(ctx context.Context) error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for key := range l.queues {
-			l.abandon(key, turns.ErrClosed)
+			l.abandon(key, service.ErrClosed)
 		}
 	})
 	l.workers.Wait()
@@ -179,7 +197,7 @@ func (l *Local) recent(ctx context.Context, key nanoagent.Key) bool {
 // enqueue returns the task that stores req, which may be an earlier one.
 func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*task, error) {
 	if l.closed {
-		return nil, turns.ErrClosed
+		return nil, service.ErrClosed
 	}
 	if req.Stop {
 		l.abandon(key, nanoagent.ErrStopped)
@@ -205,14 +223,14 @@ func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*
 	if l.queues[key] = append(l.queues[key], t); len(l.queues[key]) == 1 {
 		l.workers.Go(func() { l.work(key, t) })
 	}
-	l.engine.Publish(Update{Session: Name(key), Kind: QueueChanged})
+	l.engine.Changed(key)
 	return t, nil
 }
 
 func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
 	ok, err := t.Admit(l.describe(key))
 	if ok && (l.owners[key.Owner]+t.weight > maxOwnerBytes || l.total+t.weight > maxTotalBytes) {
-		return false, fmt.Errorf("%w in this process", turns.ErrFull)
+		return false, fmt.Errorf("%w in this process", service.ErrFull)
 	}
 	return ok, err
 }
@@ -265,14 +283,14 @@ func (l *Local) work(key nanoagent.Key, t *task) {
 			}
 		}})
 		if err != nil && t.ctx.Err() == nil {
-			l.engine.Logger.ErrorContext(t.ctx, "turn failed", "owner", key.Owner, "session", key.ID, "turn", t.TurnID, "error", err)
+			l.logger.ErrorContext(t.ctx, "turn failed", "owner", key.Owner, "session", key.ID, "turn", t.TurnID, "error", err)
 		}
 		t = l.next(key, t, err)
 	}
 }
 
 // remember adds to the session's failures, at the cost of another's if need be.
-func (l *Local) remember(key nanoagent.Key, failures ...turns.Failure) {
+func (l *Local) remember(key nanoagent.Key, failures ...service.Failure) {
 	for other := range l.failed {
 		if len(l.failed) < maxFailedSessions {
 			break
@@ -286,11 +304,11 @@ func (l *Local) remember(key nanoagent.Key, failures ...turns.Failure) {
 func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	defer l.engine.Publish(Update{Session: Name(key), Kind: QueueChanged})
+	defer l.engine.Changed(key)
 	if err != nil && t.ctx.Err() != nil {
 		err = context.Cause(t.ctx)
 	} else if err != nil {
-		l.remember(key, Failure(t.TurnID, Code(err)))
+		l.remember(key, Failure(t.TurnID, errcode.ForClient(err)))
 	}
 	t.settle(err)
 	t.cancel(nil)

@@ -14,16 +14,16 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
-	"github.com/nanoagent/nanoagent/service/turns"
 	"github.com/nanoagent/nanoagent/store/filestore"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func local(t *testing.T, agent *nanoagent.Agent) turns.Runner {
+func local(t *testing.T, agent *nanoagent.Agent) service.Runner {
 	if agent.Store == nil {
 		agent.Store = new(memstore.Sessions)
 	}
@@ -37,7 +37,7 @@ func local(t *testing.T, agent *nanoagent.Agent) turns.Runner {
 func TestInMemory(t *testing.T) { rt.Run(t, local, true) }
 
 func TestOnFiles(t *testing.T) {
-	rt.Run(t, func(t *testing.T, agent *nanoagent.Agent) turns.Runner {
+	rt.Run(t, func(t *testing.T, agent *nanoagent.Agent) service.Runner {
 		store, err := filestore.OpenSessions(t.TempDir())
 		rt.Must(t, err)
 		agent.Store = store
@@ -53,7 +53,7 @@ func TestOneOwnerCannotFillTheProcess(t *testing.T) {
 	for ; err == nil && sent < 100; sent++ {
 		_, err = r.Send(t.Context(), nanoagent.Key{Owner: "ann", ID: fmt.Sprint(sent)}, big)
 	}
-	if !errors.Is(err, turns.ErrFull) || sent != 64 {
+	if !errors.Is(err, service.ErrFull) || sent != 64 {
 		t.Errorf("turn %d: %v", sent, err)
 	}
 	rt.Send(t, r, nanoagent.Key{Owner: "bob"}, "hello")
@@ -71,7 +71,7 @@ func TestLongSession(t *testing.T) {
 	for i := range 200 {
 		id := fmt.Sprint(i)
 		rt.Send(t, r, key, id)
-		live.Await(turns.KindEnd)
+		live.Await(service.EventEnd)
 		want = append(want, id+" user "+id, id+" assistant re: "+id, id+" end answer")
 	}
 	rt.Equal(t, live.Lines(), want)
@@ -126,7 +126,7 @@ func interrupted(t *testing.T, id string) nanoagent.SessionStore {
 
 func TestInterruptedTurnGoesOnAfterARestart(t *testing.T) {
 	var key nanoagent.Key
-	restart := func(id string, steps ...providertest.Step) turns.Runner {
+	restart := func(id string, steps ...providertest.Step) service.Runner {
 		agent := rt.Agent(t, steps...)
 		agent.Store = interrupted(t, id)
 		return local(t, agent)
@@ -134,7 +134,7 @@ func TestInterruptedTurnGoesOnAfterARestart(t *testing.T) {
 	done := []string{"a user a", "a assistant re: a", "a end answer"}
 
 	r := restart("a", rt.Echo)
-	rt.Equal(t, rt.Settle(t, r, key), turns.Status{State: turns.Idle})
+	rt.Equal(t, rt.Settle(t, r, key), service.Status{State: service.StateIdle})
 	rt.Equal(t, rt.History(t, r, key), done)
 
 	r = restart("a", rt.Echo, rt.Echo)
@@ -146,8 +146,8 @@ func TestInterruptedTurnGoesOnAfterARestart(t *testing.T) {
 	r = restart("a")
 	rt.Must(t, r.Cancel(t.Context(), key))
 	rt.Equal(t, rt.History(t, r, key), []string{"a user a", "a end stopped"})
-	rt.Equal(t, rt.Settle(t, restart("a", providertest.Fail(nanoagent.ErrUnavailable)), key).State, turns.Interrupted)
-	rt.Equal(t, rt.Settle(t, restart(""), key).State, turns.Interrupted)
+	rt.Equal(t, rt.Settle(t, restart("a", providertest.Fail(nanoagent.ErrUnavailable)), key).State, service.StateInterrupted)
+	rt.Equal(t, rt.Settle(t, restart(""), key).State, service.StateInterrupted)
 }
 
 func TestOldTurnWaitsToBeResumed(t *testing.T) {
@@ -155,7 +155,7 @@ func TestOldTurnWaitsToBeResumed(t *testing.T) {
 		agent := rt.Agent(t)
 		agent.Store = interrupted(t, "a")
 		time.Sleep(time.Hour)
-		rt.Equal(t, rt.Settle(t, local(t, agent), nanoagent.Key{}).State, turns.Interrupted)
+		rt.Equal(t, rt.Settle(t, local(t, agent), nanoagent.Key{}).State, service.StateInterrupted)
 	})
 }
 
@@ -165,5 +165,5 @@ func TestSwallowedErrorDoesNotReviveForEver(t *testing.T) {
 	agent.Middleware = []nanoagent.Middleware{{Turn: func(nanoagent.TurnFunc) nanoagent.TurnFunc {
 		return func(context.Context, []nanoagent.Message) (*nanoagent.Result, error) { return &nanoagent.Result{}, nil }
 	}}}
-	rt.Equal(t, rt.Settle(t, local(t, agent), nanoagent.Key{}).State, turns.Interrupted)
+	rt.Equal(t, rt.Settle(t, local(t, agent), nanoagent.Key{}).State, service.StateInterrupted)
 }

@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
 )
 
 // A cursor is a place in a log.
@@ -17,7 +17,8 @@ type cursor struct {
 	stamp uint32 // of the record's time, which tells a deleted session from its successor
 }
 
-const cursorFormat = "%d-%d-%d-%x"
+// Clients keep cursors, so this is a stored format.
+const cursorFormat = "v1-%d-%d-%d-%x"
 
 func (c cursor) String() string { return fmt.Sprintf(cursorFormat, c.seq, c.seen, c.turn, c.stamp) }
 
@@ -27,7 +28,7 @@ func parseCursor(s string) (c cursor, err error) {
 	}
 	_, err = fmt.Sscanf(s, cursorFormat, &c.seq, &c.seen, &c.turn, &c.stamp)
 	if err != nil || c.String() != s || c.seq < 1 || c.seen < 0 || c.turn < 0 || c.turn > c.seq {
-		return cursor{}, fmt.Errorf("%w: the cursor is not the id of an event", turns.ErrInvalid)
+		return cursor{}, fmt.Errorf("%w: the cursor is not the id of an event", service.ErrInvalid)
 	}
 	return c, nil
 }
@@ -51,7 +52,7 @@ type Reader struct {
 
 // An entry is an event, and the record that it is from.
 type entry struct {
-	turns.Event
+	service.Event
 	seq int64
 }
 
@@ -79,8 +80,8 @@ func turnOf(rec *nanoagent.Record) string {
 }
 
 // Events yields what the log holds beyond the reader's place.
-func (r *Reader) Events(ctx context.Context) iter.Seq2[turns.Event, error] {
-	return func(yield func(turns.Event, error) bool) {
+func (r *Reader) Events(ctx context.Context) iter.Seq2[service.Event, error] {
+	return func(yield func(service.Event, error) bool) {
 		for e, err := range r.entries(ctx) {
 			if !yield(e.Event, err) {
 				return
@@ -135,13 +136,13 @@ func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error
 	}
 	if !found {
 		r.at, r.turnID = cursor{}, ""
-		return []entry{{Event: turns.Event{Kind: turns.KindRestart}}}, true, nil
+		return []entry{{Event: service.Event{Kind: service.EventRestart}}}, true, nil
 	}
 	return batch, false, nil
 }
 
 // read moves past rec, and returns those of its events that are new.
-func (r *Reader) read(rec *nanoagent.Record) []turns.Event {
+func (r *Reader) read(rec *nanoagent.Record) []service.Event {
 	if rec.Seq != r.at.seq {
 		r.at = cursor{seq: rec.Seq, turn: r.at.turn, stamp: stamp(rec)}
 	}
@@ -153,7 +154,7 @@ func (r *Reader) read(rec *nanoagent.Record) []turns.Event {
 	for i := range events {
 		r.at.seen++
 		events[i].TurnID = r.turnID
-		if events[i].Kind == turns.KindEnd {
+		if events[i].Kind == service.EventEnd {
 			r.at.turn, r.turnID = 0, ""
 		}
 		events[i].Cursor = r.at.String()

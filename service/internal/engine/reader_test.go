@@ -3,7 +3,7 @@ package engine
 import "testing"
 
 func FuzzCursor(f *testing.F) {
-	for _, seed := range []string{"", "2-1-1-9f3a", "7", "-1-0-0-0", "1-1-2-0", "1-1-1-1 ", "1--1-0-0", "99999999999999999999-0-0-0"} {
+	for _, seed := range []string{"", "v1-2-1-1-9f3a", "7", "v1--1-0-0-0", "v1-1-1-2-0", "v1-1-1-1-1 ", "v2-1-1-1-1", "v1-99999999999999999999-0-0-0"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, s string) {

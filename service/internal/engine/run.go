@@ -10,10 +10,8 @@ import (
 	"slices"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
-
-// ErrSetup marks a failure of the store or of finding the agent, rather than of the turn.
-var ErrSetup = errors.New("the turn could not be run")
 
 // Hooks let a queue take part in a run. Either may be nil.
 type Hooks struct {
@@ -26,7 +24,7 @@ func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks
 	defer Recover(&err)
 	shared, err := e.Agents(ctx, key.Owner)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrSetup, err)
+		return fmt.Errorf("%w: %w", errcode.ErrSetup, err)
 	}
 	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), hooks: hooks}
 	_, stop := e.Hub.watch(t.name) // keeps the draft for followers who come late
@@ -34,7 +32,7 @@ func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks
 	agent := *shared
 	agent.Store = t
 	if err = t.run(ctx, agent.Session(key), key, req); err != nil && t.failed {
-		return fmt.Errorf("%w: %w", ErrSetup, err)
+		return fmt.Errorf("%w: %w", errcode.ErrSetup, err)
 	}
 	return err
 }

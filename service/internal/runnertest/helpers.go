@@ -1,4 +1,4 @@
-// Package runnertest checks the contract of [turns.Runner], for the runner of
+// Package runnertest checks the contract of [service.Runner], for the runner of
 // one process and for the cluster alike.
 package runnertest
 
@@ -15,7 +15,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
 )
 
 // Patience bounds every wait, generously, since the machine may be loaded.
@@ -52,7 +52,7 @@ func Say(id, text string) []nanoagent.Message {
 }
 
 // Send sends text as a turn whose id is text too.
-func Send(t testing.TB, r turns.Runner, key nanoagent.Key, text string) {
+func Send(t testing.TB, r service.Runner, key nanoagent.Key, text string) {
 	t.Helper()
 	_, err := r.Send(t.Context(), key, Say(text, text))
 	Must(t, err)
@@ -60,7 +60,7 @@ func Send(t testing.TB, r turns.Runner, key nanoagent.Key, text string) {
 
 // Queue is [Send] behind a turn that does not end, where a runner may hold back its
 // reply. It returns once the turn has its place, and the channel gets Send's error.
-func Queue(t testing.TB, r turns.Runner, key nanoagent.Key, text string) <-chan error {
+func Queue(t testing.TB, r service.Runner, key nanoagent.Key, text string) <-chan error {
 	t.Helper()
 	sent := make(chan error, 1)
 	go func() {
@@ -102,28 +102,28 @@ func Eventually(t testing.TB, what string, ok func() bool) {
 }
 
 // Settle waits until the session has nothing to run.
-func Settle(t testing.TB, r turns.Runner, key nanoagent.Key) (status turns.Status) {
+func Settle(t testing.TB, r service.Runner, key nanoagent.Key) (status service.Status) {
 	t.Helper()
 	Eventually(t, "the session settles", func() bool {
 		var err error
 		status, err = r.Status(t.Context(), key)
 		Must(t, err)
-		return status.State != turns.Running
+		return status.State != service.StateRunning
 	})
 	return status
 }
 
 // A Client follows a session as a page would.
 type Client struct {
-	Log   []turns.Event // those with a cursor
+	Log   []service.Event // those with a cursor
 	Draft string
 
 	t    testing.TB
-	next func() (turns.Event, error, bool)
+	next func() (service.Event, error, bool)
 }
 
 // Follow returns a client that reads only when asked to.
-func Follow(t testing.TB, r turns.Runner, key nanoagent.Key, after string) *Client {
+func Follow(t testing.TB, r service.Runner, key nanoagent.Key, after string) *Client {
 	ctx, cancel := context.WithTimeout(t.Context(), Patience)
 	next, stop := iter.Pull2(r.Follow(ctx, key, after))
 	t.Cleanup(func() { cancel(); stop() })
@@ -131,7 +131,7 @@ func Follow(t testing.TB, r turns.Runner, key nanoagent.Key, after string) *Clie
 }
 
 // Until reads up to the first event after which ok holds.
-func (c *Client) Until(ok func(turns.Event) bool) turns.Event {
+func (c *Client) Until(ok func(service.Event) bool) service.Event {
 	c.t.Helper()
 	for {
 		e, err, _ := c.next()
@@ -139,11 +139,11 @@ func (c *Client) Until(ok func(turns.Event) bool) turns.Event {
 			c.t.Fatalf("following: %v, after %q with the draft %q", err, c.Lines(), c.Draft)
 		}
 		switch {
-		case e.Kind == turns.KindText:
+		case e.Kind == service.EventText:
 			c.Draft += e.Text
-		case e.Kind == turns.KindRestart:
+		case e.Kind == service.EventRestart:
 			c.Log, c.Draft = nil, ""
-		case e.Kind == turns.KindReset, e.Message != nil && e.Message.Role == nanoagent.RoleAssistant:
+		case e.Kind == service.EventReset, e.Message != nil && e.Message.Role == nanoagent.RoleAssistant:
 			c.Draft = ""
 		}
 		if e.Cursor != "" {
@@ -156,9 +156,9 @@ func (c *Client) Until(ok func(turns.Event) bool) turns.Event {
 }
 
 // Await reads up to the next event of a kind.
-func (c *Client) Await(kind turns.Kind) turns.Event {
+func (c *Client) Await(kind service.EventKind) service.Event {
 	c.t.Helper()
-	return c.Until(func(e turns.Event) bool { return e.Kind == kind })
+	return c.Until(func(e service.Event) bool { return e.Kind == kind })
 }
 
 // Lines returns the log, an event to a line.
@@ -177,9 +177,9 @@ func (c *Client) Lines() (lines []string) {
 }
 
 // History returns the session's stored events, an event to a line.
-func History(t testing.TB, r turns.Runner, key nanoagent.Key) []string {
+func History(t testing.TB, r service.Runner, key nanoagent.Key) []string {
 	t.Helper()
 	c := Follow(t, r, key, "")
-	c.Await(turns.KindStatus)
+	c.Await(service.EventStatus)
 	return c.Lines()
 }

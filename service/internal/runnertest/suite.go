@@ -12,12 +12,12 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/service/turns"
 )
 
 // An Open gives agent a new store, and returns a runner for it.
-type Open func(t *testing.T, agent *nanoagent.Agent) turns.Runner
+type Open func(t *testing.T, agent *nanoagent.Agent) service.Runner
 
 func key() nanoagent.Key { return nanoagent.Key{Owner: "ann", ID: "chat"} }
 
@@ -25,7 +25,7 @@ func key() nanoagent.Key { return nanoagent.Key{Owner: "ann", ID: "chat"} }
 func Run(t *testing.T, open Open, live bool) {
 	tests := map[string]func(*testing.T, Open){
 		"Order": order, "Approval": approval, "Cancel": cancel, "Reconnect": reconnect, "Failure": failure,
-		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted,
+		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted, "Delete": deleteBusy,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
@@ -42,14 +42,14 @@ func order(t *testing.T, open Open) {
 	gate, release := Gate()
 	r := open(t, Agent(t, providertest.Together(gate, Echo), Echo, Echo, Echo))
 	stalled := Follow(t, r, key(), "")
-	stalled.Await(turns.KindStatus) // and never reads again
+	stalled.Await(service.EventStatus) // and never reads again
 	var replies []<-chan error
 	for _, text := range []string{"a", "b", "b", "c", "a"} {
 		replies = append(replies, Queue(t, r, key(), text))
 	}
 	status, err := r.Status(t.Context(), key())
 	Must(t, err)
-	Equal(t, status, turns.Status{State: turns.Running, Turns: []string{"a", "b", "c"}})
+	Equal(t, status, service.Status{State: service.StateRunning, Turns: []string{"a", "b", "c"}})
 	release()
 	for _, reply := range replies {
 		Must(t, <-reply)
@@ -57,7 +57,7 @@ func order(t *testing.T, open Open) {
 	Settle(t, r, key())
 	Send(t, r, key(), "b") // again, after its end
 	Send(t, r, key(), "d")
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Idle})
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 	var want []string
 	for _, id := range []string{"a", "b", "c", "d"} {
 		want = append(want, id+" user "+id, id+" assistant re: "+id, id+" end answer")
@@ -80,8 +80,8 @@ func approval(t *testing.T, open Open) {
 	agent.Tools = tools
 	r := open(t, agent)
 	Send(t, r, key(), "a")
-	pending := Follow(t, r, key(), "").Await(turns.KindPause).Pending
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Paused, Turns: []string{"a"}, Pending: pending})
+	pending := Follow(t, r, key(), "").Await(service.EventPause).Pending
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StatePaused, Turns: []string{"a"}, Pending: pending})
 
 	yes, no := nanoagent.Decision{ID: pending[0].ID, Approve: true, Note: "\x00\xff"}, nanoagent.Decision{ID: pending[0].ID}
 	refused := func(key nanoagent.Key, decisions ...nanoagent.Decision) {
@@ -96,7 +96,7 @@ func approval(t *testing.T, open Open) {
 	Equal(t, runs.Load(), 0)
 	Must(t, r.Resume(t.Context(), key(), yes))
 	refused(key(), no)
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Idle})
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 	Equal(t, runs.Load(), 1)
 	Equal(t, History(t, r, key()), []string{"a user a", "a assistant refund{}", "a pause", "a decision",
 		"a tool_start", "a tool done", "a assistant Refunded.", "a end answer"})
@@ -114,26 +114,26 @@ func cancel(t *testing.T, open Open) {
 	Must(t, r.Cancel(t.Context(), key()))
 	Must(t, r.Cancel(t.Context(), key()))
 	Send(t, r, key(), "c")
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Idle})
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 	Equal(t, History(t, r, key()), []string{"a user a", "a end stopped", "c user c", "c assistant fine", "c end answer"})
 }
 
 func reconnect(t *testing.T, open Open) {
 	r := open(t, Agent(t, providertest.Call("missing", "{}"), providertest.Reply("one"), Echo))
 	live := Follow(t, r, key(), "")
-	live.Await(turns.KindStatus)
+	live.Await(service.EventStatus)
 	Send(t, r, key(), "a")
 	Send(t, r, key(), "b")
-	live.Await(turns.KindEnd)
-	live.Await(turns.KindEnd)
+	live.Await(service.EventEnd)
+	live.Await(service.EventEnd)
 	Equal(t, len(live.Log), 8)
 	for i, e := range live.Log {
 		again := Follow(t, r, key(), e.Cursor)
-		again.Await(turns.KindStatus)
+		again.Await(service.EventStatus)
 		Equal(t, append(live.Log[:i+1:i+1], again.Log...), live.Log)
 	}
 	for _, err := range r.Follow(t.Context(), key(), "7") {
-		if !errors.Is(err, turns.ErrInvalid) {
+		if !errors.Is(err, service.ErrInvalid) {
 			t.Fatalf("a made-up cursor: %v", err)
 		}
 	}
@@ -144,9 +144,9 @@ func failure(t *testing.T, open Open) {
 	r := open(t, Agent(t, providertest.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrBadRequest, Message: "secret \x00"}), panics, Echo))
 	client := Follow(t, r, key(), "")
 	Send(t, r, key(), "a")
-	for _, code := range []string{"rejected", "internal"} {
-		want := turns.Status{State: turns.Interrupted, Turns: []string{"a"}, Failed: []turns.Failure{engine.Failure("a", code)}}
-		client.Until(func(e turns.Event) bool {
+	for _, code := range []string{"bad_request", "internal"} {
+		want := service.Status{State: service.StateInterrupted, Turns: []string{"a"}, Failed: []service.Failure{engine.Failure("a", code)}}
+		client.Until(func(e service.Event) bool {
 			if data, _ := json.Marshal(e); strings.Contains(string(data), "secret") {
 				t.Errorf("a client got %s", data)
 			}
@@ -155,7 +155,7 @@ func failure(t *testing.T, open Open) {
 		Equal(t, Settle(t, r, key()), want)
 		Must(t, r.Resume(t.Context(), key()))
 	}
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Idle})
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 	Equal(t, History(t, r, key()), []string{"a user a", "a assistant re: a", "a end answer"})
 }
 
@@ -166,7 +166,7 @@ func anyText(t *testing.T, open Open) {
 	Settle(t, r, key)
 	Equal(t, History(t, r, key), []string{text + " user " + text, text + " assistant re: " + text, text + " end answer"})
 	for _, msgs := range [][]nanoagent.Message{nil, Say("", " "), Say("\xff", "hi"), {nanoagent.Assistant("hi")}} {
-		if _, err := r.Send(t.Context(), key, msgs); !errors.Is(err, turns.ErrInvalid) {
+		if _, err := r.Send(t.Context(), key, msgs); !errors.Is(err, service.ErrInvalid) {
 			t.Errorf("Send(%v) = %v", msgs, err)
 		}
 	}
@@ -174,14 +174,14 @@ func anyText(t *testing.T, open Open) {
 
 func fullQueue(t *testing.T, open Open) {
 	r := open(t, &nanoagent.Agent{Provider: providertest.Hang()})
-	for i := range engine.MaxQueued {
+	for i := range engine.MaxBacklog {
 		Queue(t, r, key(), fmt.Sprint(i))
 	}
-	if _, err := r.Send(t.Context(), key(), Say("", "more")); !errors.Is(err, turns.ErrFull) {
+	if _, err := r.Send(t.Context(), key(), Say("", "more")); !errors.Is(err, service.ErrFull) {
 		t.Errorf("one too many: %v", err)
 	}
 	Must(t, r.Cancel(t.Context(), key()))
-	Equal(t, Settle(t, r, key()), turns.Status{State: turns.Idle})
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 }
 
 func deleted(t *testing.T, open Open) {
@@ -190,20 +190,34 @@ func deleted(t *testing.T, open Open) {
 	r := open(t, agent)
 	client := Follow(t, r, key(), "")
 	Send(t, r, key(), "old")
-	client.Await(turns.KindEnd)
+	client.Await(service.EventEnd)
 	Settle(t, r, key())
 	Must(t, agent.Store.Delete(t.Context(), key()))
 	Send(t, r, key(), "new")
-	client.Await(turns.KindRestart)
-	client.Await(turns.KindMessage)
+	client.Await(service.EventRestart)
+	client.Await(service.EventMessage)
 	time.AfterFunc(100*time.Millisecond, release) // time enough to show the old draft by mistake
-	client.Until(func(e turns.Event) bool {
+	client.Until(func(e service.Event) bool {
 		if strings.Contains(client.Draft, "old") {
 			t.Errorf("the deleted session's draft came back: %q", client.Draft)
 		}
-		return e.Kind == turns.KindEnd
+		return e.Kind == service.EventEnd
 	})
 	Equal(t, client.Lines(), []string{"new user new", "new assistant re: new", "new end answer"})
+}
+
+func deleteBusy(t *testing.T, open Open) {
+	script := providertest.New(t, providertest.Hang())
+	r := open(t, &nanoagent.Agent{Provider: script})
+	client := Follow(t, r, key(), "")
+	Send(t, r, key(), "a")
+	Queue(t, r, key(), "dropped")
+	client.Await(service.EventMessage)
+	Eventually(t, "the model is called", func() bool { return len(script.Requests()) == 1 })
+	Must(t, r.Delete(t.Context(), key()))
+	client.Await(service.EventRestart)
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
+	Equal(t, History(t, r, key()), nil)
 }
 
 func drafts(t *testing.T, open Open) {
@@ -216,17 +230,17 @@ func drafts(t *testing.T, open Open) {
 	agent.Limits = nanoagent.Limits{RetryDelay: 1}
 	r := open(t, agent)
 	client := Follow(t, r, key(), "")
-	client.Await(turns.KindStatus)
+	client.Await(service.EventStatus)
 	Send(t, r, key(), "a")
-	client.Until(func(turns.Event) bool { return client.Draft == "wrong start" })
+	client.Until(func(service.Event) bool { return client.Draft == "wrong start" })
 	cut()
-	client.Until(func(turns.Event) bool { return client.Draft == "right "+long })
+	client.Until(func(service.Event) bool { return client.Draft == "right "+long })
 	late := Follow(t, r, key(), client.Log[0].Cursor)
 	late.Draft = "right "
-	late.Until(func(e turns.Event) bool { return e.Kind == turns.KindText })
+	late.Until(func(e service.Event) bool { return e.Kind == service.EventText })
 	Equal(t, late.Draft, client.Draft)
 	finish()
-	client.Until(func(e turns.Event) bool { return e.Status != nil && e.Status.State == turns.Idle })
+	client.Until(func(e service.Event) bool { return e.Status != nil && e.Status.State == service.StateIdle })
 	Equal(t, client.Draft, "")
 	Equal(t, client.Lines(), []string{"a user a", "a assistant right " + long, "a end answer"})
 }
@@ -242,8 +256,8 @@ func redrawnDraft(t *testing.T, open Open) {
 	}}}
 	r := open(t, agent)
 	client := Follow(t, r, key(), "")
-	client.Await(turns.KindStatus)
+	client.Await(service.EventStatus)
 	Send(t, r, key(), "a")
-	client.Until(func(turns.Event) bool { return strings.HasSuffix(client.Draft, "second") })
+	client.Until(func(service.Event) bool { return strings.HasSuffix(client.Draft, "second") })
 	Equal(t, client.Draft, "second")
 }

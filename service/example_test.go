@@ -1,11 +1,11 @@
-package turns_test
+package service_test
 
 import (
 	"encoding/json"
 	"fmt"
 	"log"
 
-	"github.com/nanoagent/nanoagent/service/turns"
+	"github.com/nanoagent/nanoagent/service"
 )
 
 // A Go client decodes the data of each server-sent event into an Event.
@@ -15,19 +15,19 @@ func Example() {
 		`{"kind":"text","text":"It is "}`,
 		`{"kind":"reset"}`,
 		`{"kind":"text","text":"On its "}`,
-		`{"kind":"message","cursor":"2-1-1-9f3a","message":{"role":"assistant","text":"On its way."}}`,
+		`{"kind":"message","cursor":"v1-2-1-1-9f3a","message":{"role":"assistant","text":"On its way."}}`,
 	} {
-		var e turns.Event
+		var e service.Event
 		if err := json.Unmarshal([]byte(data), &e); err != nil {
 			log.Fatal(err)
 		}
 		switch e.Kind {
-		case turns.KindText:
+		case service.EventText:
 			draft += e.Text
 			fmt.Printf("draft %q\n", draft)
-		case turns.KindReset:
+		case service.EventReset:
 			draft = ""
-		case turns.KindMessage:
+		case service.EventMessage:
 			draft = ""
 			fmt.Printf("%s %q\n", e.Message.Role, e.Message.Text)
 		}
