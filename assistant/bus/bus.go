@@ -35,7 +35,9 @@ type Channel interface {
 	// it, which only an [Editor] needs. Nil means that the platform has taken it.
 	//
 	// An error is retried with back-off and the same [Outbound.ID], unless it is
-	// [RetryAfter], [ErrHold] or [Permanent]. Sends to one chat never overlap.
+	// [RetryAfter], [ErrHold] or [Permanent]. A message that keeps failing while its
+	// chat takes others is given up. Sends to one chat never overlap.
+	//
 	// Send may come before Run has connected, and must still work after Run has
 	// returned, because a shutdown stops receiving first.
 	Send(ctx context.Context, msg Outbound) (id string, err error)

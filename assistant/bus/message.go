@@ -28,8 +28,12 @@ type Sender struct {
 	Name string `json:"name,omitempty"` // a user name, for logs and to tell speakers in a group apart
 }
 
+// Forwarded marks another's words, so that they pass for no command or approval.
+const Forwarded = "[Forwarded] "
+
 // An Inbound is a person's message, or their press of a [Button].
-// Channels leave out what bots write, their own included.
+// Channels leave out what bots write, their own included. With no text and no
+// attachment it stands for a kind that cannot be read, and the person is told so.
 type Inbound struct {
 	// ID is unique within Chat, for ever, and the same on a redelivery.
 	// Empty means that the platform never repeats itself.
@@ -49,7 +53,7 @@ type Inbound struct {
 	Mentioned bool `json:"mentioned,omitempty"`
 
 	// Text is the text or caption, without the bot's mention: "/new@bot" is "/new".
-	// For a press it is the [Button.Data].
+	// For a press it is the [Button.Data]. Forwarded words begin with [Forwarded].
 	Text string `json:"text,omitempty"`
 
 	// Quote is the text of the message that this one replies to.

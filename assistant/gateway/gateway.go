@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 var channelName = regexp.MustCompile(`^[a-z0-9_-]{1,32}$`)
@@ -86,8 +87,8 @@ type server struct {
 	stop   context.CancelFunc
 	abort  context.CancelFunc
 
-	intakes, workers sync.WaitGroup
-	alive            atomic.Int32 // channels
+	intakes, workers, claims sync.WaitGroup
+	alive                    atomic.Int32 // channels
 
 	mu      sync.Mutex
 	changed *sync.Cond // an inbox has shrunk, or intake has ended
@@ -97,8 +98,8 @@ type server struct {
 }
 
 // Run serves until ctx ends or a console's input does, drains, and returns nil.
-// It returns an error if the queues cannot be kept, or if every channel has
-// failed for good; one that fails beside others is only logged.
+// It returns [ErrRunning], or an error if the queues cannot be kept or every
+// channel has failed for good; one that fails beside others is only logged.
 func (g *Gateway) Run(ctx context.Context) error {
 	if g.running.Swap(true) {
 		return ErrRunning
@@ -115,7 +116,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	s.changed = sync.NewCond(&s.mu)
 	s.intake, s.stop = context.WithCancel(ctx)
 	s.work, s.abort = context.WithCancel(context.WithoutCancel(ctx))
-	if err := s.start(); err != nil {
+	if err := s.start(); err != nil && (ctx.Err() == nil || !errors.Is(err, ctx.Err())) {
 		s.fail(err)
 	}
 	<-s.intake.Done()
@@ -125,6 +126,9 @@ func (g *Gateway) Run(ctx context.Context) error {
 
 func (s *server) start() error {
 	if !s.local {
+		if err := s.claim(); err != nil {
+			return err
+		}
 		if err := s.markFormerContacts(); err != nil {
 			return err
 		}
@@ -156,7 +160,7 @@ func (s *server) start() error {
 
 func (s *server) every(period time.Duration, f func()) {
 	s.intakes.Go(func() {
-		for sleep(s.intake, period) {
+		for retry.Sleep(s.intake, period) {
 			f()
 		}
 	})
@@ -176,7 +180,7 @@ func (s *server) recover() error {
 		each(t, outbox, func(key string, p *parcel) {
 			if p.key = key; s.routes[p.To.Channel] != nil {
 				l := s.lane(p.To)
-				l.outbox = append(l.outbox, p)
+				l.outbox, p.draft = append(l.outbox, p), l.leftDraft(t, p.ID)
 			}
 		})
 	})
@@ -192,12 +196,13 @@ func (s *server) recover() error {
 func (s *server) drain() {
 	timer := time.AfterFunc(s.opts.Limits.Drain, s.abort)
 	defer timer.Stop()
-	defer s.abort()
 	s.mu.Lock()
 	s.changed.Broadcast()
 	s.mu.Unlock()
 	s.intakes.Wait()
 	s.workers.Wait() // by now only workers start workers
+	s.abort()
+	s.claims.Wait()
 }
 
 // fail stops the gateway at once.
@@ -246,7 +251,7 @@ func (s *server) supervise(r *route) {
 		}
 		wait := backoff(err, failures, 2*time.Minute)
 		h.log.Warn("the channel failed, and will be started again", "error", err, "wait", wait)
-		if !sleep(s.intake, wait) {
+		if !retry.Sleep(s.intake, wait) {
 			return
 		}
 	}
@@ -257,15 +262,5 @@ func backoff(err error, others int, most time.Duration) time.Duration {
 	if e, ok := errors.AsType[*bus.RetryError](err); ok && e.Wait > 0 {
 		return e.Wait
 	}
-	return min(250*time.Millisecond<<min(others, 20), most)
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return ctx.Err() == nil
-	}
+	return retry.Backoff(250*time.Millisecond, most, others)
 }

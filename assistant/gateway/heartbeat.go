@@ -9,6 +9,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -39,7 +40,7 @@ func (s *server) heartbeats() {
 				return
 			}
 		}
-		if !sleep(s.intake, time.Until(last.Add(s.opts.Heartbeat))) {
+		if !retry.Sleep(s.intake, time.Until(last.Add(s.opts.Heartbeat))) {
 			return
 		}
 		err := s.heartbeat(heartbeatKey + ":" + last.Format(time.RFC3339Nano))

@@ -33,7 +33,7 @@ const (
 	seen     = "seen"     // the digest of an id: when it was first seen
 	asked    = "asked"    // address: the approval that the chat was last shown
 	channels = "channels" // channel/key: a channel's own state
-	meta     = "meta"
+	meta     = "meta"     // the version, the last heartbeat, and each chat's draft
 )
 
 // A journal is the queues on disk. One process holds it at a time.

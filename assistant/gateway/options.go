@@ -18,7 +18,8 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/cron"
 )
 
-// ErrRunning means that another gateway is serving platforms from the same folder.
+// ErrRunning means that another gateway is serving platforms from the same folder,
+// or has for a minute been serving one of these channels from the same session store.
 var ErrRunning = errors.New("another gateway is already running")
 
 // Options configure a [Gateway]. Dir and Agent are required.
@@ -29,8 +30,9 @@ type Options struct {
 
 	// Agent returns who answers in a chat, and the folder where attachments are
 	// saved and from which files may be sent ("" allows neither). It is called for
-	// each turn, concurrently. The agent needs a Store. Give each chat.Owner tools
-	// and a workspace of their own, with [MessageTool] and [SpawnTool] if you like.
+	// each turn, concurrently, and for [Direct] at the start, to claim the channels
+	// in the agent's Store, which it must have. Give each chat.Owner tools and a
+	// workspace of their own, with [MessageTool] and [SpawnTool] if you like.
 	Agent func(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error)
 
 	Routes []Route

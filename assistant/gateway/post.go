@@ -51,6 +51,8 @@ func (s *server) send(let letter, m move) error {
 		m.send = r.parcels(let.ID, let.To, let.Text, let.Files...)
 	} else if err := s.post(let); err != nil {
 		return err
+	} else {
+		s.log.Warn("a message waits on this machine until its channel is served here", "chat", let.To.String())
 	}
 	if !s.move(let.To, m) {
 		return errClosed

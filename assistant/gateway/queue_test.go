@@ -142,7 +142,7 @@ func TestFailedSendHoldsOnlyItsChat(t *testing.T) {
 		w.wait(24 * time.Hour)
 		w.expect("bob", "re: three")
 		w.setRefuse(nil)
-		w.wait(5 * time.Minute)
+		w.wait(8 * time.Minute)
 		w.expect("ann", "re: one", "re: two")
 	})
 }
@@ -222,11 +222,10 @@ func TestChannelsRestartAndFailAlone(t *testing.T) {
 		w.opts.Routes = append(w.opts.Routes, gateway.Route{Channel: dead})
 		w.start()
 		w.wait(time.Minute)
-		var waits []time.Duration
-		for i := 1; i < len(w.runs); i++ {
-			waits = append(waits, w.runs[i].Sub(w.runs[i-1]))
-		}
-		equal(w, "waits", waits, []time.Duration{250 * time.Millisecond, 500 * time.Millisecond, 7 * time.Second})
+		equal(w, "runs", len(w.runs), 4)
+		backedOff := w.runs[2].Sub(w.runs[0])
+		equal(w, "two back-offs", 375*time.Millisecond <= backedOff && backedOff < 1125*time.Millisecond, true)
+		equal(w, "the wait that was asked for", w.runs[3].Sub(w.runs[2]), 7*time.Second)
 		equal(w, "runs of the dead channel", len(dead.runs), 1)
 		w.say("ann", "hi")
 		w.expect("ann", "re: hi")

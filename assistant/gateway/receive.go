@@ -81,10 +81,10 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 	msg, addr := &e.Message, e.Chat.Address
 	if msg.ID != "" && s.routes[addr.Channel].console == nil {
 		m.once = fmt.Sprintf("%q %q", addr, msg.ID)
+		e.ID = digest(m.once) // so the session too knows a repeat, even from another machine
 	}
 	reply, asking := "", ""
 	s.inLane(addr, func(l *lane) {
-		poke(l.written)
 		asking = l.asking
 		switch {
 		case cmd.name == cmdHelp:
@@ -93,6 +93,9 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		case e.interrupts():
 			m.add = e
 		case text.Blank(msg.Text) && len(msg.Attachments) == 0:
+			if msg.Group == "" || msg.Mentioned {
+				reply = "I cannot read that kind of message."
+			}
 		case len(msg.Text) > maxTextBytes:
 			reply = "That message is too long: the limit is 1 MiB. Send it as a file."
 		case len(l.inbox) < s.opts.Limits.ChatInbox:
@@ -107,7 +110,10 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 			m.send = l.route.parcels(e.ID, addr, reply)
 		}
 	})
-	m.also = func(l *lane) { l.lastID = msg.ID }
+	m.also = func(l *lane) {
+		l.lastID = msg.ID
+		poke(l.written) // only now, or a held question could go out before Asked is read
+	}
 	shown, err := s.journal.get(asked, addr.String())
 	e.Asked = cmp.Or(asking, string(shown))
 	return m, err

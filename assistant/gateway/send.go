@@ -2,14 +2,15 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -17,6 +18,8 @@ const (
 	sendTimeout = time.Minute
 	fileTimeout = 10 * time.Minute
 	holdRetry   = 10 * time.Minute
+	stuckAfter  = 5 * time.Minute // of failures, when the message itself comes under suspicion
+	sendGrace   = 2 * time.Second // after the drain
 )
 
 // A parcel is one message in the outbox.
@@ -37,16 +40,26 @@ type parcel struct {
 
 // parcels splits a reply. Their ids follow from id, so they outlast a restart.
 func (r *route) parcels(id string, to bus.Address, reply string, attached ...bus.File) (list []*parcel) {
-	for _, part := range bus.Split(reply, r.info.MaxText) {
+	for _, part := range split.Markdown(reply, r.info.MaxText) {
 		list = append(list, &parcel{Text: part})
 	}
 	for _, f := range attached {
 		list = append(list, &parcel{File: f.Name, Size: len(f.Data), data: f.Data})
 	}
 	for i, p := range list {
-		p.ID, p.To = digest(fmt.Sprint(id, " ", i)), to
+		p.ID, p.To = parcelID(id, i), to
 	}
 	return list
+}
+
+func parcelID(reply string, part int) string { return digest(fmt.Sprint(reply, " ", part)) }
+
+// subject names p to the user.
+func (p *parcel) subject() string {
+	if p.File != "" {
+		return "the file " + fence.Span(text.Short(p.File, 100))
+	}
+	return "a message of mine"
 }
 
 func (l *lane) queue(parcels ...*parcel) {
@@ -82,9 +95,13 @@ func (l *lane) sendAll() {
 	}
 }
 
-// deliver tries until the platform takes p or refuses it for good. It gives up,
-// and returns false, only in a shutdown.
+// deliver tries until the platform takes p, or will never take it. It returns
+// false, with p still queued, only in a shutdown.
+//
+// An error does not always tell a bad message from an outage, but a short notice
+// does: if that gets through and p then fails again, the fault is in p.
 func (l *lane) deliver(p *parcel) bool {
+	began, told := time.Now(), false
 	for failures := 0; ; failures++ {
 		l.inLane(l.addr, func(l *lane) { l.asking = p.Asks }) // the reply can outrun Send's return
 		select {
@@ -93,28 +110,58 @@ func (l *lane) deliver(p *parcel) bool {
 		}
 		err := l.attempt(p)
 		if err == nil || errors.Is(err, bus.ErrPermanent) {
-			return l.settle(p, err)
+			return l.settle(p, err, told)
 		}
 		l.inLane(l.addr, func(l *lane) { l.asking = "" })
-		if l.work.Err() != nil {
+		_, throttled := errors.AsType[*bus.RetryError](err)
+		stuck := !throttled && failures > 0 && time.Since(began) >= stuckAfter
+		switch {
+		case l.work.Err() != nil:
+			return false
+		case stuck && (told || p.key == ""):
+			return l.settle(p, err, told)
+		case stuck && l.attempt(&parcel{ID: digest(p.ID + " stuck"), Text: fmt.Sprintf(stuckText, p.subject())}) == nil:
+			told, p.draft = true, nil // it may be only the edit that fails
+		case !l.pause(err, failures):
 			return false
 		}
-		wait, patience, written := backoff(err, failures, 5*time.Minute), l.intake, l.written
-		if _, asked := errors.AsType[*bus.RetryError](err); asked {
-			written = nil
-		} else if errors.Is(err, bus.ErrHold) {
-			wait = holdRetry
-		}
-		if wait < min(l.opts.Limits.Drain, time.Second) || written == nil && wait < l.opts.Limits.Drain {
-			patience = l.work // worth waiting for in a shutdown too
-		}
-		l.log.Warn("a message was not sent, and is kept", "chat", l.addr.String(), "error", err, "wait", wait)
-		select {
-		case <-time.After(wait):
-		case <-written:
-		case <-patience.Done():
-			return false
-		}
+	}
+}
+
+const stuckText = "Sorry, %s is not getting through. If it does not follow this, it could not be delivered."
+
+// pause waits after a failed send, and reports whether to try again.
+func (l *lane) pause(err error, others int) bool {
+	wait, patience, written := backoff(err, others, 5*time.Minute), l.intake, l.written
+	if _, throttled := errors.AsType[*bus.RetryError](err); throttled {
+		written = nil
+	} else if errors.Is(err, bus.ErrHold) {
+		wait = holdRetry
+	}
+	if wait < min(l.opts.Limits.Drain, time.Second) || written == nil && wait < l.opts.Limits.Drain {
+		patience = l.work // worth waiting for in a shutdown too
+	}
+	l.log.Warn("a message was not sent, and is kept", "chat", l.addr.String(), "error", err, "wait", wait)
+	select {
+	case <-time.After(wait):
+	case <-written:
+	case <-patience.Done():
+		return false
+	}
+	return true
+}
+
+// sendContext outlasts the drain a little, since a send that is cut off may have
+// arrived all the same, and would be repeated at the next start.
+func (l *lane) sendContext(timeout time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(l.work), timeout)
+	stop := context.AfterFunc(l.work, func() {
+		retry.Sleep(ctx, sendGrace)
+		cancel()
+	})
+	return ctx, func() {
+		stop()
+		cancel()
 	}
 }
 
@@ -130,10 +177,10 @@ func (l *lane) attempt(p *parcel) error {
 		}
 		msg.File, timeout = &bus.File{Name: p.File, MediaType: http.DetectContentType(data), Data: data}, fileTimeout
 	}
-	ctx, cancel := context.WithTimeout(l.work, timeout)
+	ctx, cancel := l.sendContext(timeout)
 	defer cancel()
 	if d := p.draft; d != nil && d.messageID != "" {
-		sleep(ctx, time.Until(l.lastEdit.Add(l.route.info.EditEvery)))
+		retry.Sleep(ctx, time.Until(l.lastEdit.Add(l.route.info.EditEvery)))
 		err := l.route.editor.Edit(ctx, l.addr.Chat, d.messageID, p.Text)
 		if l.lastEdit = time.Now(); !errors.Is(err, bus.ErrPermanent) {
 			return err
@@ -144,24 +191,28 @@ func (l *lane) attempt(p *parcel) error {
 	return err
 }
 
-// settle takes p from the outbox. If it was refused, the chat is told in its place.
-func (l *lane) settle(p *parcel, refused error) bool {
+// settle takes p from the outbox. If it was refused, the chat is told in its place,
+// unless it has been told already.
+func (l *lane) settle(p *parcel, refused error, told bool) bool {
 	var notice *parcel
 	if refused != nil {
 		l.log.Error("a message was refused for good, and is not delivered", "chat", l.addr.String(), "error", refused)
-		if !p.Notice && p.key != "" {
-			notice = &parcel{ID: digest(p.ID), To: p.To, Notice: true, key: p.key, Text: "Sorry, a message of mine could not be delivered."}
-			if p.File != "" {
-				notice.Text = "Sorry, the file " + fence.Span(text.Short(p.File, 100)) + " could not be delivered."
-			}
+		if !told && !p.Notice && p.key != "" {
+			notice = &parcel{ID: digest(p.ID), To: p.To, Notice: true, key: p.key, Text: "Sorry, " + p.subject() + " could not be delivered."}
 		}
 	}
-	if p.key != "" && !l.commit(func(t *txn) {
-		t.put(outbox, p.key, nil)
-		t.put(files, p.key, nil)
+	drafted := p.draft != nil && p.draft.messageID != ""
+	if (p.key != "" || drafted) && !l.commit(func(t *txn) {
+		if drafted {
+			t.put(meta, l.draftKey(), nil)
+		}
+		if p.key != "" {
+			t.put(outbox, p.key, nil)
+			t.put(files, p.key, nil)
+		}
 		if notice != nil {
 			putJSON(t, outbox, p.key, notice)
-		} else if p.Asks != "" {
+		} else if refused == nil && p.Asks != "" {
 			t.put(asked, l.addr.String(), []byte(p.Asks))
 		}
 	}) {
@@ -173,64 +224,4 @@ func (l *lane) settle(p *parcel, refused error) bool {
 		}
 	})
 	return true
-}
-
-// showDraft brings a draft up to date, once the channel's pace allows. Even the
-// first showing waits, so that a quick reply is one message and no edit.
-func (l *lane) showDraft(d *draft) {
-	pace := l.route.info.EditEvery
-	select {
-	case <-time.After(max(time.Until(d.began.Add(pace)), time.Until(l.lastEdit.Add(pace)))):
-	case <-l.queuedUp:
-		return
-	case <-l.work.Done():
-		return
-	}
-	var now, before string
-	l.inLane(l.addr, func(l *lane) {
-		if l.draft == d && len(l.outbox) == 0 {
-			before, now, d.shown = d.shown, d.text, d.text
-		}
-	})
-	first := l.route.firstPart(now)
-	if first == "" || first == l.route.firstPart(before) {
-		return
-	}
-	err := l.putDraft(d, first)
-	l.lastEdit = time.Now()
-	if err == nil {
-		return
-	}
-	l.log.Debug("cannot stream a reply", "chat", l.addr.String(), "error", err)
-	l.inLane(l.addr, func(*lane) { d.failed = true }) // the whole reply follows anyway
-	if e, ok := errors.AsType[*bus.RetryError](err); ok {
-		sleep(l.work, e.Wait)
-	}
-}
-
-func (l *lane) putDraft(d *draft, text string) error {
-	ctx, cancel := context.WithTimeout(l.work, sendTimeout)
-	defer cancel()
-	if d.messageID != "" {
-		return l.route.editor.Edit(ctx, l.addr.Chat, d.messageID, text)
-	}
-	id, err := l.route.Channel.Send(ctx, bus.Outbound{ID: digest(rand.Text()), Chat: l.addr.Chat, Text: text})
-	if err == nil && id == "" {
-		err = errors.New("the channel gave no id to edit")
-	}
-	if err == nil {
-		d.messageID = id
-	}
-	return err
-}
-
-// firstPart returns what of a reply fits one message.
-func (r *route) firstPart(reply string) string {
-	if r.info.MaxText > 0 {
-		reply = text.Head(reply, 6*r.info.MaxText) // two messages' worth in any script
-	}
-	if parts := bus.Split(reply, r.info.MaxText); len(parts) > 0 {
-		return parts[0]
-	}
-	return ""
 }

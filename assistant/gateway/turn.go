@@ -78,7 +78,7 @@ func (l *lane) answer(ctx context.Context, e *entry) {
 		l.move(l.addr, move{remove: []*entry{e}})
 		return
 	}
-	v := l.newView(ctx)
+	v := l.newView(ctx, e)
 	res, err := l.converse(ctx, e, v)
 	draft := v.close()
 
@@ -91,7 +91,7 @@ func (l *lane) answer(ctx context.Context, e *entry) {
 		reply = string(said)
 	} else if errors.Is(err, nanoagent.ErrPaused) {
 		v.seal(draft)
-		reply, send = "", l.route.prompt(e.ID, l.addr, res.Pending[0])
+		reply, send = "", l.route.prompt(e.ID+" ask", l.addr, res.Pending[0])
 	} else if err != nil && ctx.Err() != nil {
 		return // it stays in the inbox, for the interrupt or the next start
 	} else if errors.Is(err, nanoagent.ErrTruncated) {

@@ -9,6 +9,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -16,27 +17,22 @@ const (
 	typingTimeout = 10 * time.Second
 )
 
-// A draft is a reply that is shown while it is written. It is never stored.
-// The server's mutex guards it.
-type draft struct {
-	text, shown string
-	began       time.Time
-	messageID   string // the platform's, once it is shown
-	failed      bool
-}
-
-func (d *draft) stale() bool { return d != nil && !d.failed && d.text != d.shown }
-
 // A view shows one turn in its chat.
 type view struct {
 	*lane
-	text strings.Builder // of this model call
+	reply string          // the id of the parcel that the answer will begin with
+	text  strings.Builder // of this model call
 
 	stopTyping context.CancelFunc
 }
 
-func (l *lane) newView(ctx context.Context) *view {
-	v := &view{lane: l}
+func (l *lane) newView(ctx context.Context, e *entry) *view {
+	v := &view{lane: l, reply: parcelID(e.ID, 0)}
+	if e.recovered {
+		var d *draft
+		_ = l.journal.read(func(t *txn) { d = l.leftDraft(t, v.reply) }) // without it the reply is a new message
+		l.inLane(l.addr, func(l *lane) { l.draft = d })
+	}
 	ctx, v.stopTyping = context.WithCancel(ctx)
 	if typer, ok := l.route.Channel.(bus.Typer); ok {
 		// Among the workers, so that a slow platform cannot delay the reply.
@@ -53,7 +49,7 @@ func (l *lane) keepTyping(ctx context.Context, typer bus.Typer) {
 			l.log.Debug("cannot show typing", "chat", l.addr.String(), "error", err)
 		}
 	}
-	for on := true; on; on = sleep(ctx, l.route.info.TypingEvery) {
+	for on := true; on; on = retry.Sleep(ctx, l.route.info.TypingEvery) {
 		show(true)
 	}
 	show(false)
@@ -85,7 +81,7 @@ func (v *view) watch(e nanoagent.Event) {
 
 func (v *view) updateDraft(l *lane) {
 	if l.draft == nil {
-		l.draft = &draft{began: time.Now()}
+		l.draft = &draft{reply: v.reply, began: time.Now()}
 	}
 	l.draft.text = v.text.String()
 }

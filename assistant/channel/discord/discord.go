@@ -19,6 +19,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const callTimeout = 30 * time.Second
@@ -60,7 +61,7 @@ func New(opts Options) (*Channel, error) {
 	rest.LogLevel, rest.ShouldRetryOnRateLimit, rest.MaxRestRetries = -1, false, 0 // the host retries
 	c := &Channel{token: token, base: base, rest: rest, files: link.Client(opts.HTTPClient, link.MaxFile)}
 	if t, ok := link.Transport(opts.HTTPClient).(*http.Transport); ok {
-		c.dialer = websocket.Dialer{Proxy: t.Proxy, NetDialContext: t.DialContext, TLSClientConfig: t.Clone().TLSClientConfig}
+		c.dialer = websocket.Dialer{Proxy: t.Proxy, NetDialContext: t.DialContext, TLSClientConfig: t.TLSClientConfig}
 		if c.dialer.TLSClientConfig != nil {
 			c.dialer.TLSClientConfig.NextProtos = nil // a socket cannot use HTTP/2
 		}
@@ -114,8 +115,8 @@ func (c *Channel) reserve(ctx context.Context, key string) (*discordgo.Bucket, e
 			return bucket, nil
 		}
 		bucket.Unlock()
-		if err := link.Sleep(ctx, wait); err != nil {
-			return nil, err
+		if !retry.Sleep(ctx, wait) {
+			return nil, ctx.Err()
 		}
 	}
 }

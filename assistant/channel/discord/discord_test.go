@@ -20,7 +20,8 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/channeltest"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
-	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
+	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
 var rendered = map[string]string{
@@ -35,10 +36,17 @@ func FuzzRender(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, source string) {
 		got := render(source)
-		if want, known := rendered[source]; known && got != want || markdown.Units(got) > max(maxText, markdown.Units(source)) {
+		if want, known := rendered[source]; known && got != want || split.Units(got) > max(maxText, split.Units(source)) {
 			t.Errorf("%q gave %q", source, got)
 		}
 	})
+}
+
+func TestCodeStaysCodeWithNoRoomToSpare(t *testing.T) {
+	got := render(fence.Block(strings.Repeat("``` ||hidden|| ", 120)))
+	if strings.Count(got, ticks) != 2 || split.Units(got) > maxText {
+		t.Errorf("got %q", got)
+	}
 }
 
 func TestInbound(t *testing.T) {
@@ -73,6 +81,9 @@ func TestAGapIsFetchedInOrder(t *testing.T) {
 	for i := range 150 {
 		f.Write(channeltest.Message{From: "1", Text: fmt.Sprint(i + 1)})
 	}
+	f.with(func() {
+		f.messages = append(f.messages, `{"id":"152","channel_id":"1","content":{"of":"a new shape"}}`)
+	})
 	if err := f.client().Run(t.Context(), host); err == nil || errors.Is(err, bus.ErrPermanent) {
 		t.Fatalf("an ended session gave %v", err)
 	}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/channeltest"
-	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 )
 
 const token = "Nzc.very.SECRET"
@@ -223,7 +223,7 @@ func (f *fake) body(r *http.Request) (b body) {
 	if len(data) == 0 {
 		data, _ = io.ReadAll(r.Body)
 	}
-	if err := json.Unmarshal(data, &b); err != nil || string(b.Mentions.Parse) != "[]" || markdown.Units(b.Content) > 2000 {
+	if err := json.Unmarshal(data, &b); err != nil || string(b.Mentions.Parse) != "[]" || split.Units(b.Content) > 2000 {
 		f.t.Errorf("a message is too long or could ping: %s", data)
 	}
 	return b

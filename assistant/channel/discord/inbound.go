@@ -74,7 +74,7 @@ func (m *message) inbound(self string) (msg bus.Inbound, ok bool) {
 		msg.Mentioned = msg.Mentioned || m.ReplyTo.Author.ID == self
 	}
 	for _, f := range m.Forwarded {
-		msg.Text = strings.TrimSpace(msg.Text + "\n[Forwarded] " + f.Message.Content)
+		msg.Text = strings.TrimSpace(msg.Text + "\n" + bus.Forwarded + f.Message.Content)
 	}
 	for _, a := range m.files() {
 		ref, _ := json.Marshal(fileRef{a.URL, m.Chat, m.ID, a.ID}) // strings always encode

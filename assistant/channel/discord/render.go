@@ -7,6 +7,7 @@ import (
 	gfm "github.com/yuin/goldmark/extension/ast"
 
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
@@ -23,15 +24,24 @@ var (
 // render rewrites what Discord's Markdown lacks: tables, headings below the third
 // level, and any fence but three backticks.
 func render(source string) string {
-	for _, pad := range []bool{true, false} {
-		if s := rewrite(source, pad); markdown.Units(s) <= maxText {
+	for _, l := range []layout{aligned, ragged} {
+		if s := l.rewrite(source); split.Units(s) <= maxText {
 			return s
 		}
 	}
-	return source
+	return tight.rewrite(source)
 }
 
-func rewrite(source string, pad bool) string {
+// A layout is how much a rewrite may lengthen a text.
+type layout int
+
+const (
+	aligned layout = iota
+	ragged         // tables are not padded
+	tight          // not at all
+)
+
+func (l layout) rewrite(source string) string {
 	var out, rows strings.Builder
 	marker := ""
 	for line := range strings.Lines(source) {
@@ -39,13 +49,13 @@ func rewrite(source string, pad bool) string {
 			rows.WriteString(line)
 			continue
 		}
-		out.WriteString(table(rows.String(), pad))
+		out.WriteString(l.table(rows.String()))
 		rows.Reset()
 		switch opening, opens := fence.Opens(line); {
 		case marker != "" && fence.Closes(line, marker):
 			line, marker = strings.Replace(line, strings.TrimSpace(line), ticks, 1), ""
 		case marker != "":
-			line = inert(line)
+			line = l.inert(line)
 		case opens:
 			line, marker = strings.Replace(line, opening, ticks, 1), opening
 		default:
@@ -53,23 +63,28 @@ func rewrite(source string, pad bool) string {
 		}
 		out.WriteString(line)
 	}
-	return out.String() + table(rows.String(), pad)
+	return out.String() + l.table(rows.String())
 }
 
 // inert keeps code from ending its block, which three backticks do anywhere in a line.
-func inert(code string) string {
-	return tickRun.ReplaceAllStringFunc(code, func(run string) string { return strings.Join(strings.Split(run, ""), "\u200b") })
+func (l layout) inert(code string) string {
+	return tickRun.ReplaceAllStringFunc(code, func(run string) string {
+		if l == tight {
+			return strings.ReplaceAll(run, "``", "`\u02cb") // which looks the same
+		}
+		return strings.Join(strings.Split(run, ""), "\u200b")
+	})
 }
 
 // table returns lines as a code block if they are a table, and otherwise unchanged.
-func table(lines string, pad bool) string {
-	if lines == "" {
-		return ""
+func (l layout) table(lines string) string {
+	if lines == "" || l == tight {
+		return lines
 	}
 	source := []byte(lines)
 	doc := markdown.Parse(source)
 	if n := doc.FirstChild(); n == nil || n.Kind() != gfm.KindTable || n.NextSibling() != nil {
 		return lines
 	}
-	return ticks + "\n" + inert(markdown.Table(doc.FirstChild(), source, pad)) + "\n" + ticks + "\n"
+	return ticks + "\n" + l.inert(markdown.Table(doc.FirstChild(), source, l == aligned)) + "\n" + ticks + "\n"
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -157,8 +158,8 @@ func (l *listener) get(ctx context.Context, path string, result any) error {
 		if !ok {
 			return err
 		}
-		if err := link.Sleep(ctx, max(limit.RetryAfter, time.Second)); err != nil {
-			return err
+		if !retry.Sleep(ctx, max(limit.RetryAfter, time.Second)) {
+			return ctx.Err()
 		}
 	}
 }
@@ -267,9 +268,15 @@ func (l *listener) closeGap(ctx context.Context) error {
 func (l *listener) catchUp(ctx context.Context, chat string) error {
 	for range maxPages {
 		at := l.Chats[chat]
-		var page []message
-		if err := l.get(ctx, messagesOf(chat)+"?limit=100&after="+url.QueryEscape(at.Message), &page); err != nil {
+		var raw []json.RawMessage // decoded apart, so that one of a new shape cannot block the channel
+		if err := l.get(ctx, messagesOf(chat)+"?limit=100&after="+url.QueryEscape(at.Message), &raw); err != nil {
 			return err
+		}
+		var page []message
+		for _, data := range raw {
+			if m := (message{}); l.decode(data, &m) {
+				page = append(page, m)
+			}
 		}
 		slices.SortFunc(page, func(a, b message) int { return compareIDs(a.ID, b.ID) })
 		for _, m := range page {
@@ -278,7 +285,7 @@ func (l *listener) catchUp(ctx context.Context, chat string) error {
 				return err
 			}
 		}
-		if len(page) < pageSize {
+		if len(raw) < pageSize {
 			return nil
 		}
 	}

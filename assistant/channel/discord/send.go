@@ -53,7 +53,7 @@ func (c *Channel) Send(ctx context.Context, msg bus.Outbound) (string, error) {
 	if f := msg.File; f != nil {
 		r.file = &discordgo.File{Name: link.FileName(f.Name), ContentType: f.MediaType, Reader: bytes.NewReader(f.Data)}
 	}
-	var sent message
+	var sent struct{ ID string }
 	err := c.do(ctx, r, &sent)
 	return sent.ID, c.explain(err)
 }

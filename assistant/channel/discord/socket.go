@@ -19,6 +19,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 // The gateway's operations.
@@ -132,7 +133,7 @@ func (s *socket) heartbeat() error {
 // beat keeps the connection alive, and returns when it is not.
 func (s *socket) beat(ctx context.Context) error {
 	s.heard.Store(true)
-	for wait := rand.N(s.every); link.Sleep(ctx, wait) == nil; wait = s.every {
+	for wait := rand.N(s.every); retry.Sleep(ctx, wait); wait = s.every {
 		if !s.heard.Swap(false) {
 			return errors.New("the gateway did not answer a heartbeat")
 		}

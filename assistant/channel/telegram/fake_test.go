@@ -19,7 +19,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/channeltest"
-	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 )
 
 const token = "77:very-SECRET"
@@ -202,7 +202,7 @@ func (f *fake) shown(r *http.Request) string {
 		}
 		text = html.UnescapeString(text)
 	}
-	if n := markdown.Units(text); n == 0 || n > 4096 || !strings.Contains(r.FormValue("link_preview_options"), "true") {
+	if n := split.Units(text); n == 0 || n > 4096 || !strings.Contains(r.FormValue("link_preview_options"), "true") {
 		f.t.Errorf("a text of %d units, with previews %q", n, r.FormValue("link_preview_options"))
 	}
 	return text

@@ -33,13 +33,14 @@ type (
 	}
 
 	message struct {
-		ID       int64       `json:"message_id"`
-		From     models.User `json:"from"`
-		Chat     models.Chat `json:"chat"`
-		Thread   int         `json:"message_thread_id"`
-		InTopic  bool        `json:"is_topic_message"`
-		NewTopic *struct{}   `json:"forum_topic_created"`
-		Album    string      `json:"media_group_id"`
+		ID        int64       `json:"message_id"`
+		From      models.User `json:"from"`
+		Chat      models.Chat `json:"chat"`
+		Thread    int         `json:"message_thread_id"`
+		InTopic   bool        `json:"is_topic_message"`
+		NewTopic  *struct{}   `json:"forum_topic_created"`
+		Album     string      `json:"media_group_id"`
+		Forwarded *struct{}   `json:"forward_origin"`
 
 		ReplyTo *message         `json:"reply_to_message"`
 		Quote   models.TextQuote `json:"quote"`
@@ -58,6 +59,9 @@ type (
 		Sticker   *file            `json:"sticker"`
 		Location  *models.Location `json:"location"`
 		Contact   *models.Contact  `json:"contact"`
+
+		// Kinds that a person sends, unlike service messages, and that are not read.
+		Poll, Dice, Story, Checklist *struct{}
 	}
 
 	file struct {
@@ -114,7 +118,9 @@ func inbound(self *models.User, parts []update) (msg bus.Inbound, ok bool) {
 		msg.Mentioned = msg.Mentioned || mentioned
 		msg.Attachments = append(msg.Attachments, m.attachments()...)
 	}
-	msg.Text = strings.Join(texts, "\n")
+	if msg.Text = strings.Join(texts, "\n"); first.Forwarded != nil {
+		msg.Text = bus.Forwarded + msg.Text
+	}
 	if to := first.ReplyTo; to != nil && to.NewTopic == nil { // all in a topic "reply" to its start
 		msg.Quote = cmp.Or(first.Quote.Text, to.Text, to.Caption)
 		msg.Mentioned = msg.Mentioned || to.From.ID == self.ID
@@ -125,7 +131,7 @@ func inbound(self *models.User, parts []update) (msg bus.Inbound, ok bool) {
 	if msg.Text == "" && len(msg.Attachments) == 0 && msg.Mentioned {
 		msg.Text = first.Text // a bare mention still wants an answer
 	}
-	return msg, msg.Text != "" || len(msg.Attachments) > 0
+	return msg, msg.Text != "" || len(msg.Attachments) > 0 || cmp.Or(first.Poll, first.Dice, first.Story, first.Checklist) != nil
 }
 
 // read returns the text without the bot's name, and with the address of each link.
@@ -145,6 +151,10 @@ func (m *message) read(self *models.User) (said string, mentioned, forAnother bo
 		command, name, named := strings.Cut(span, "@")
 		mine := named && strings.EqualFold(name, self.Username)
 		switch {
+		case e.Type == models.MessageEntityTypeTextLink:
+			span += " (" + e.URL + ")"
+		case m.Forwarded != nil: // its mentions and commands are another's
+			continue
 		case e.Type == models.MessageEntityTypeMention && mine,
 			e.Type == models.MessageEntityTypeTextMention && e.User != nil && e.User.ID == self.ID:
 			span, mentioned = "", true
@@ -152,8 +162,6 @@ func (m *message) read(self *models.User) (said string, mentioned, forAnother bo
 			span, mentioned = command, true
 		case e.Type == models.MessageEntityTypeBotCommand && named && e.Offset == 0:
 			return "", false, true
-		case e.Type == models.MessageEntityTypeTextLink:
-			span += " (" + e.URL + ")"
 		default:
 			continue
 		}

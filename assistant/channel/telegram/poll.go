@@ -16,6 +16,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -101,8 +102,8 @@ func (p *poller) awaitAlbums(ctx context.Context, batch []update) (_ []update, e
 		if parts == before {
 			break
 		}
-		if before, err = parts, link.Sleep(ctx, albumWait); err != nil {
-			return nil, err
+		if before = parts; !retry.Sleep(ctx, albumWait) {
+			return nil, ctx.Err()
 		}
 		if batch, err = p.poll(ctx, 0); err != nil {
 			return nil, err

@@ -5,12 +5,14 @@ import (
 	"html"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
 	gfm "github.com/yuin/goldmark/extension/ast"
 
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -19,6 +21,8 @@ const maxText = 4096 // UTF-16 units, after parsing
 var (
 	// mention matches each @ that could begin a name: any but one within an email address.
 	mention = regexp.MustCompile(`(^|[^A-Za-z0-9@])@+|@@+`)
+
+	itemNumber = regexp.MustCompile(`^\d+`)
 
 	escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 )
@@ -35,7 +39,7 @@ func render(source string) (string, bool) {
 	for _, pad := range []bool{true, false} {
 		r := &renderer{source: data, pad: pad, open: map[string]bool{}}
 		r.blocks(doc, "\n\n")
-		if shown := r.shown.String(); !text.Blank(shown) && markdown.Units(shown) <= maxText {
+		if shown := r.shown.String(); !text.Blank(shown) && split.Units(shown) <= maxText {
 			return r.html.String(), true
 		}
 	}
@@ -110,6 +114,10 @@ func (r *renderer) list(list *ast.List) {
 			r.write("\n" + outer)
 		}
 		if list.IsOrdered() {
+			// A list may skip numbers on purpose. One that repeats its first is counted.
+			if written, err := strconv.Atoi(string(itemNumber.Find(r.source[max(item.Pos(), 0):]))); err == nil && written != list.Start {
+				number = written
+			}
 			r.write(fmt.Sprint(number, ". "))
 		} else {
 			r.write("• ")

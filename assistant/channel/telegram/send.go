@@ -35,6 +35,8 @@ func (c *Channel) Send(ctx context.Context, msg bus.Outbound) (id string, err er
 		sent, err := c.post(ctx, to, msg)
 		if err == nil {
 			id = strconv.Itoa(sent.ID)
+		} else if taken(err) {
+			return nil
 		}
 		return err
 	})
@@ -68,7 +70,7 @@ func (c *Channel) Edit(ctx context.Context, chat, id, markdown string) error {
 				ChatID: to.chat, MessageID: number, Text: text, ParseMode: mode, LinkPreviewOptions: noPreview(),
 			})
 		})
-		if unchanged(err) {
+		if unchanged(err) || taken(err) {
 			return nil
 		}
 		return err
@@ -118,6 +120,12 @@ func formatted(markdown string, send func(string, models.ParseMode) (*models.Mes
 		}
 	}
 	return send(plain(markdown), "")
+}
+
+// taken reports that Telegram took a message, and only its copy in the reply is of a
+// shape that the library refuses. Each retry would show the message again.
+func taken(err error) bool {
+	return err != nil && strings.HasPrefix(err.Error(), "error decode response result")
 }
 
 func unchanged(err error) bool {

@@ -23,6 +23,8 @@ var rendered = map[string]string{
 	"<b>x</b> & `a<b` \\* **open":             "&lt;b&gt;x&lt;/b&gt; &amp; <code>a&lt;b</code> * **open",
 	"```go\n@x < 1\n```":                      "<pre><code class=\"language-go\">@x &lt; 1</code></pre>",
 	"3. a\n   - b\n4. c":                      "3. a\n   • b\n4. c",
+	"3. a\n7. b\n   1. c\n   1. d":            "3. a\n7. b\n   1. c\n   2. d",
+	"|a|b|\n|-|-|\n|`x|y`|last|":              "|a|b|\n|-|-|\n|<code>x|y</code>|last|",
 	"> a\n> > b":                              "<blockquote>a\n\nb</blockquote>",
 	"|a|b|\n|-|-|\n|你好|**2**|":                "<pre>a    | b\n你好 | 2</pre>",
 	"@all &#64;you @**me** a@b.com":           "@\u2060all @\u2060you @\u2060<b>me</b> a@b.com",
@@ -62,13 +64,15 @@ func BenchmarkRender(b *testing.B) {
 
 func TestInbound(t *testing.T) {
 	for fields, want := range map[string]bus.Inbound{
-		`"text":"😀 @Nano_Bot hi","entities":[{"type":"mention","offset":3,"length":9}]`:            {Text: "😀  hi", Mentioned: true},
-		`"caption":"/new@nano_bot","caption_entities":[{"type":"bot_command","length":13}]`:        {Text: "/new", Mentioned: true},
-		`"text":"/new@other","entities":[{"type":"bot_command","length":10}]`:                      {},
-		`"text":"x","entities":[{"type":"mention","offset":9,"length":9}]`:                         {Text: "x"},
-		`"text":"x","message_thread_id":5,"reply_to_message":{"from":{"id":77},"text":"said"}`:     {Text: "x", Quote: "said", Mentioned: true},
-		`"text":"x","message_thread_id":5,"is_topic_message":true,"forward_origin":{"type":"new"}`: {Text: "x", Chat: "-9:topic:5"},
-		`"text":"x","message_thread_id":1,"is_topic_message":true`:                                 {Text: "x"},
+		`"text":"😀 @Nano_Bot hi","entities":[{"type":"mention","offset":3,"length":9}]`:                              {Text: "😀  hi", Mentioned: true},
+		`"caption":"/new@nano_bot","caption_entities":[{"type":"bot_command","length":13}]`:                          {Text: "/new", Mentioned: true},
+		`"text":"/new@other","entities":[{"type":"bot_command","length":10}]`:                                        {},
+		`"text":"x","entities":[{"type":"mention","offset":9,"length":9}]`:                                           {Text: "x"},
+		`"text":"x","message_thread_id":5,"reply_to_message":{"from":{"id":77},"text":"said"}`:                       {Text: "x", Quote: "said", Mentioned: true},
+		`"text":"x","message_thread_id":5,"is_topic_message":true`:                                                   {Text: "x", Chat: "-9:topic:5"},
+		`"text":"/approve@nano_bot","entities":[{"type":"bot_command","length":17}],"forward_origin":{"type":"new"}`: {Text: "[Forwarded] /approve@nano_bot"},
+		`"new_chat_title":"x"`: {},
+		`"text":"x","message_thread_id":1,"is_topic_message":true`: {Text: "x"},
 	} {
 		var m message
 		if err := json.Unmarshal([]byte(`{"message_id":3,"from":{"id":1},"chat":{"id":-9,"type":"supergroup"},`+fields+`}`), &m); err != nil {
@@ -81,6 +85,26 @@ func TestInbound(t *testing.T) {
 		if diff := cmp.Diff(want, got); ok != (want.Text != "") || ok && diff != "" {
 			t.Errorf("%s: %v %s", fields, ok, diff)
 		}
+	}
+}
+
+func TestAKindThatIsNotReadIsStillPassedOn(t *testing.T) {
+	f, host := newFake(t, &channeltest.Screen{}), &channeltest.Host{}
+	f.push(private(1, "1", `"poll":{"question":"x"}`))
+	host.Start(t, f.client())
+	if got := host.Await(t, 1)[0]; got.Chat != "1" || got.Text != "" {
+		t.Errorf("received %+v", got)
+	}
+}
+
+func TestASendIsNotRepeatedForAReplyOfANewShape(t *testing.T) {
+	f := newFake(t, &channeltest.Screen{})
+	f.refuse = func(*http.Request) string {
+		return ok(`{"message_id":1,"reply_to_message":{"forward_origin":{"type":"new"}}}`)
+	}
+	_, err := f.client().Send(t.Context(), bus.Outbound{Chat: "1", Text: "hi"})
+	if err = errors.Join(err, f.client().Edit(t.Context(), "1", "1", "hi")); err != nil {
+		t.Error(err)
 	}
 }
 

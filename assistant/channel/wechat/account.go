@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 
@@ -24,6 +25,9 @@ type Account struct {
 
 // String leaves out the token.
 func (a Account) String() string { return "bot " + a.BotID + " of " + a.UserID }
+
+// LogValue leaves out the token, which a JSON log would otherwise show.
+func (a Account) LogValue() slog.Value { return slog.StringValue(a.String()) }
 
 type accountFile struct {
 	Version int `json:"version"`

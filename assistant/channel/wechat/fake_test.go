@@ -18,7 +18,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/channeltest"
-	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 )
 
 const (
@@ -170,7 +170,7 @@ func (f *fake) send(w http.ResponseWriter, c call) {
 	post := channeltest.Post{Chat: c.Msg.To}
 	switch it := c.Msg.Items[0]; it.Type {
 	case 1:
-		if post.Text = it.Text.Text; markdown.Units(post.Text) > 1800 {
+		if post.Text = it.Text.Text; split.Units(post.Text) > 1800 {
 			f.t.Error("a text is too long")
 		}
 	case 2:

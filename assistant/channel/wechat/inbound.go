@@ -68,7 +68,7 @@ func (n *number) UnmarshalJSON(data []byte) error {
 }
 
 func (m *message) inbound() (msg bus.Inbound, ok bool) {
-	if m.Type == fromBot || m.From == "" || m.Group != "" {
+	if m.Type == fromBot || m.From == "" || m.Group != "" || len(m.Items) == 0 {
 		return msg, false
 	}
 	msg = bus.Inbound{ID: cmp.Or(string(m.ID), m.ClientID), Chat: m.From, Sender: bus.Sender{ID: m.From}}

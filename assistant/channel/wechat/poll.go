@@ -8,6 +8,7 @@ import (
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -42,15 +43,13 @@ func (c *Channel) Run(ctx context.Context, host bus.Host) error {
 	for {
 		c.renew()
 		err := c.poll(ctx, host)
-		if errors.Is(err, errExpired) {
-			host.Logger().Error("WeChat is paused", "error", err)
-			err = c.rest(ctx)
-		}
 		if ctx.Err() != nil {
 			return nil
-		} else if err != nil {
+		} else if !errors.Is(err, errExpired) {
 			return err
 		}
+		host.Logger().Error("WeChat is paused", "error", err)
+		c.rest(ctx)
 	}
 }
 
@@ -67,7 +66,7 @@ func (c *Channel) renew() bool {
 }
 
 // rest stops all calls until there is a new login, or the old one is worth another try.
-func (c *Channel) rest(ctx context.Context) (err error) {
+func (c *Channel) rest(ctx context.Context) {
 	pause := func(on bool) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -75,10 +74,11 @@ func (c *Channel) rest(ctx context.Context) (err error) {
 	}
 	pause(true)
 	defer pause(false)
-	for until := time.Now().Add(expiredRest); err == nil && time.Now().Before(until) && !c.renew(); {
-		err = link.Sleep(ctx, time.Second)
+	for until := time.Now().Add(expiredRest); time.Now().Before(until) && !c.renew(); {
+		if !retry.Sleep(ctx, time.Second) {
+			return
+		}
 	}
-	return err
 }
 
 type updates struct {
@@ -98,6 +98,9 @@ func (c *Channel) poll(ctx context.Context, host bus.Host) error {
 		call, cancel := context.WithTimeout(ctx, wait+pollMargin)
 		err = c.call(call, "getupdates", fields{"get_updates_buf": at.Buffer}, &got)
 		cancel()
+		if errors.Is(err, bus.ErrPermanent) { // such as a proxy's 400, which must not end the channel
+			return errors.New(err.Error())
+		}
 		if err != nil && (call.Err() != context.DeadlineExceeded || ctx.Err() != nil) { // a time-out is normal
 			return err
 		}

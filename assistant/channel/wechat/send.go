@@ -38,15 +38,22 @@ func (c *Channel) Send(ctx context.Context, msg bus.Outbound) (string, error) {
 	} else if it, err = c.upload(ctx, msg.Chat, msg.File); err != nil {
 		return "", err
 	}
+	var sent struct {
+		Ret *int   `json:"ret"`
+		ID  number `json:"message_id"`
+	}
 	err = c.call(ctx, "sendmessage", fields{"msg": fields{
 		"from_user_id": "", "to_user_id": msg.Chat, "client_id": "nanoagent-" + msg.ID,
 		"message_type": fromBot, "message_state": finished, "context_token": token, "item_list": []item{it},
-	}}, nil)
+	}}, &sent)
 	if err != nil {
 		return "", err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if sent.Ret != nil && sent.ID == "" { // users report this, but Tencent calls it a success, so a resend could double it
+		c.host.Logger().Warn("WeChat gave a message no id, and may have dropped it: it does so for an account that it restricts", "chat", msg.Chat)
+	}
 	c.sent[msg.Chat]++
 	return msg.ID, nil
 }

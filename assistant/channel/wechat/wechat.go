@@ -200,7 +200,7 @@ func (c *client) sign(h http.Header, token string) {
 
 // decode reads a reply of status 200, which is also how failures come.
 func decode(data []byte, result any) error {
-	if len(data) == 0 && result == nil {
+	if len(data) == 0 {
 		return nil
 	}
 	var status struct {

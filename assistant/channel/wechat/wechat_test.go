@@ -2,10 +2,12 @@ package wechat
 
 import (
 	"bytes"
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -103,6 +105,48 @@ func TestANewLoginIsTakenUpAndRepliesAreMetered(t *testing.T) {
 	}
 	if !errors.Is(send("1"), bus.ErrHold) || !errors.Is(send(channeltest.Stranger), bus.ErrHold) || f.screen.Posts()[quota-1].Text != "x"+lastNote {
 		t.Errorf("nothing was held, or the user was not told: %v", f.screen.Posts())
+	}
+}
+
+// answering returns a channel whose server gives every call the same reply.
+func answering(t *testing.T, status int, body string) *Channel {
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }))
+	t.Cleanup(srv.Close)
+	c, err := New(Options{Token: token, BaseURL: srv.URL, CDNURL: srv.URL, HTTPClient: srv.Client()})
+	must(t, err)
+	return c
+}
+
+func TestARefusedPollDoesNotEndTheChannel(t *testing.T) {
+	if err := answering(t, http.StatusBadRequest, "").Run(t.Context(), &channeltest.Host{}); err == nil || errors.Is(err, bus.ErrPermanent) {
+		t.Errorf("got %v", err)
+	}
+}
+
+type loggingHost struct {
+	channeltest.Host
+	log bytes.Buffer
+}
+
+func (h *loggingHost) Logger() *slog.Logger { return slog.New(slog.NewJSONHandler(&h.log, nil)) }
+
+func TestASendThatMayBeDroppedIsLogged(t *testing.T) {
+	for reply, doubtful := range map[string]bool{`{}`: false, `{"ret":0,"message_id":7}`: false, `{"ret":0}`: true} {
+		c, host := answering(t, http.StatusOK, reply), &loggingHost{}
+		ended, cancel := context.WithCancel(t.Context())
+		cancel()
+		must(t, link.Save(host, grantKey("u"), grant{Token: "t"}), c.Run(ended, host))
+		_, err := c.Send(t.Context(), bus.Outbound{Chat: "u", Text: "x"})
+		if must(t, err); strings.Contains(host.log.String(), "may have dropped") != doubtful {
+			t.Errorf("%s: the log has %q", reply, &host.log)
+		}
+	}
+}
+
+func TestALoggedAccountHasNoToken(t *testing.T) {
+	var host loggingHost
+	if host.Logger().Info("signed in", "account", Account{Token: token}); strings.Contains(host.log.String(), "SECRET") {
+		t.Error(&host.log)
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"unicode"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -36,11 +37,21 @@ func Client(given *http.Client, limit int64) *http.Client {
 }
 
 // Transport returns what a client, which may be nil, sends with.
+// HTTP/2 is made to ping: a poll's deadline ends only its own stream, and the next
+// poll would use the same dead connection.
 func Transport(client *http.Client) http.RoundTripper {
-	if client == nil || client.Transport == nil {
-		return http.DefaultTransport
+	given := http.DefaultTransport
+	if client != nil && client.Transport != nil {
+		given = client.Transport
 	}
-	return client.Transport
+	t, ok := given.(*http.Transport)
+	if !ok {
+		return given
+	}
+	t = t.Clone()
+	t.HTTP2 = cmp.Or(t.HTTP2, &http.HTTP2Config{})
+	t.HTTP2.SendPingTimeout = cmp.Or(t.HTTP2.SendPingTimeout, time.Minute)
+	return t
 }
 
 type bounded struct {
@@ -100,9 +111,9 @@ func Scrub(err error, secrets ...string) error {
 		return nil
 	}
 	message := err.Error()
-	retry, again := errors.AsType[*bus.RetryError](err)
+	later, again := errors.AsType[*bus.RetryError](err)
 	if again {
-		message = retry.Err.Error()
+		message = later.Err.Error()
 	}
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		message = strings.Replace(message, e.Error(), e.Err.Error(), 1)
@@ -119,7 +130,7 @@ func Scrub(err error, secrets ...string) error {
 		}
 	}
 	if again {
-		return bus.RetryAfter(retry.Wait, clean)
+		return bus.RetryAfter(later.Wait, clean)
 	}
 	return clean
 }
@@ -172,16 +183,8 @@ func FileName(name string) string {
 	return cmp.Or(strings.Join(strings.FieldsFunc(name, unicode.IsControl), "_"), "file")
 }
 
-// Sleep waits for d, or returns ctx's error.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err()
-}
-
 // Breathe keeps a long poll that came back empty at once from spinning.
 func Breathe(ctx context.Context, began time.Time) error {
-	return Sleep(ctx, 200*time.Millisecond-time.Since(began))
+	retry.Sleep(ctx, 200*time.Millisecond-time.Since(began))
+	return ctx.Err()
 }

@@ -1,12 +1,15 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
@@ -54,4 +57,20 @@ func TestClientIsBoundedAndStaysPut(t *testing.T) {
 	if data, err := io.ReadAll(body); err == nil || len(data) > 100 {
 		t.Errorf("read %d bytes, %v", len(data), err)
 	}
+}
+
+func TestADeadConnectionIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent := &http.Transport{Protocols: new(http.Protocols), DialContext: func(context.Context, string, string) (net.Conn, error) {
+			near, far := net.Pipe()
+			go func() { _, _ = io.Copy(io.Discard, far) }()
+			return near, nil
+		}}
+		silent.Protocols.SetUnencryptedHTTP2(true)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+		defer cancel()
+		if _, err := Get(ctx, Client(&http.Client{Transport: silent}, 1), "http://base.test"); err == nil || ctx.Err() != nil {
+			t.Errorf("got %v", err)
+		}
+	})
 }

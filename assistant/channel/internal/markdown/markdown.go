@@ -4,7 +4,6 @@ package markdown
 import (
 	"bytes"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/rivo/uniseg"
 	"github.com/yuin/goldmark/ast"
@@ -15,7 +14,7 @@ import (
 )
 
 // Parse reads GitHub's Markdown, except what would make text vanish from a chat:
-// HTML, link definitions and single tildes stay text.
+// HTML, link definitions, single tildes and tables with an overlong row stay text.
 func Parse(source []byte) ast.Node {
 	return parser.NewParser(
 		parser.WithBlockParsers(
@@ -37,7 +36,7 @@ func Parse(source []byte) ast.Node {
 			util.Prioritized(twoTildes{extension.NewStrikethroughParser()}, 500),
 			util.Prioritized(extension.NewLinkifyParser(), 999),
 		),
-		parser.WithParagraphTransformers(util.Prioritized(extension.NewTableParagraphTransformer(), 200)),
+		parser.WithParagraphTransformers(util.Prioritized(wholeTables{extension.NewTableParagraphTransformer()}, 200)),
 		parser.WithASTTransformers(util.Prioritized(extension.NewTableASTTransformer(), 0)),
 	).Parse(text.NewReader(source))
 }
@@ -49,6 +48,25 @@ func (p twoTildes) Parse(parent ast.Node, block text.Reader, pc parser.Context) 
 		return nil
 	}
 	return p.InlineParser.Parse(parent, block, pc)
+}
+
+// wholeTables leaves a table alone if a row has more cells than there are columns,
+// as one with a | in its code has: the last cells would be dropped.
+type wholeTables struct{ parser.ParagraphTransformer }
+
+func (t wholeTables) Transform(node *ast.Paragraph, reader text.Reader, pc parser.Context) {
+	columns := 0 // until the row of dashes
+	for _, segment := range node.Lines().Sliced(0, node.Lines().Len()) {
+		line := strings.ReplaceAll(strings.TrimSpace(string(segment.Value(reader.Source()))), `\|`, "_")
+		cells := 1 + strings.Count(strings.TrimPrefix(strings.TrimSuffix(line, "|"), "|"), "|")
+		if columns > 0 && cells > columns {
+			return
+		}
+		if columns == 0 && strings.Contains(line, "-") && strings.Trim(line, "|-: \t") == "" {
+			columns = cells
+		}
+	}
+	t.ParagraphTransformer.Transform(node, reader, pc)
 }
 
 // Unescape resolves backslashes and character references.
@@ -101,12 +119,4 @@ func Table(table ast.Node, source []byte, pad bool) string {
 		lines = append(lines, strings.Join(cells, " | "))
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Units returns the length of s in UTF-16, as platforms count.
-func Units(s string) (n int) {
-	for _, r := range s {
-		n += utf16.RuneLen(r)
-	}
-	return n
 }

@@ -1,4 +1,5 @@
-package bus
+// Package split cuts Markdown into messages of a length that a platform takes.
+package split
 
 import (
 	"strings"
@@ -17,17 +18,17 @@ const (
 	guard = "\u200b"
 )
 
-// Split cuts Markdown into parts of at most limit UTF-16 units, none of them
+// Markdown cuts a text into parts of at most limit UTF-16 units, none of them
 // blank. It keeps a paragraph or code block whole if that fits a part, and
 // otherwise cuts between lines, then between words or sentences. A code block
 // that is cut is closed and opened again. A limit of 0 means none, and one
 // below 16 means 16.
-func Split(markdown string, limit int) []string {
+func Markdown(markdown string, limit int) []string {
 	markdown = text.Valid(markdown)
 	if text.Blank(markdown) {
 		return nil
 	}
-	if limit <= 0 || units(markdown) <= limit {
+	if limit <= 0 || Units(markdown) <= limit {
 		return []string{markdown}
 	}
 	p := packer{limit: max(limit, minLimit)}
@@ -84,13 +85,13 @@ func (p *packer) code(s, marker string) (rest string) {
 	if body == end { // the model left it open
 		block = strings.TrimSuffix(block, "\n") + "\n" + closing
 	}
-	frame := units(opening) + units(closing)
+	frame := Units(opening) + Units(closing)
 	switch {
 	case p.whole(block):
 	case frame > p.limit/2: // no room for code between such fences
 		p.lines(s[:end])
 	default:
-		if p.used+frame+min(units(firstLine(s[len(opening):body])), p.limit/4)+2 > p.limit {
+		if p.used+frame+min(Units(firstLine(s[len(opening):body])), p.limit/4)+2 > p.limit {
 			p.flush()
 		}
 		p.write(opening)
@@ -104,7 +105,7 @@ func (p *packer) code(s, marker string) (rest string) {
 
 // whole packs s uncut, if any part can hold it.
 func (p *packer) whole(s string) bool {
-	n := units(strings.TrimRight(s, "\r\n"))
+	n := Units(strings.TrimRight(s, "\r\n"))
 	if n > p.limit {
 		return false
 	}
@@ -116,10 +117,10 @@ func (p *packer) whole(s string) bool {
 }
 
 func (p *packer) lines(s string) {
-	reserve := units(p.closing) + 1 // for a guard
-	full := p.limit - units(p.opening) - reserve
+	reserve := Units(p.closing) + 1 // for a guard
+	full := p.limit - Units(p.opening) - reserve
 	for line := range strings.Lines(s) {
-		n := units(line)
+		n := Units(line)
 		room := p.limit - p.used - reserve
 		if n > room && (n <= full || room < p.limit/4) {
 			p.flush()
@@ -129,7 +130,7 @@ func (p *packer) lines(s string) {
 			piece := line[:cut(line, room)]
 			p.writeText(piece)
 			p.flush()
-			line, n, room = line[len(piece):], n-units(piece), full
+			line, n, room = line[len(piece):], n-Units(piece), full
 		}
 		p.writeText(line)
 	}
@@ -149,7 +150,7 @@ func (p *packer) writeText(s string) {
 
 func (p *packer) write(s string) {
 	p.part.WriteString(s)
-	p.used += units(s)
+	p.used += Units(s)
 }
 
 func (p *packer) closeCode() {
@@ -207,7 +208,8 @@ func firstLine(s string) string {
 	return ""
 }
 
-func units(s string) (n int) {
+// Units returns the length of s in UTF-16, as platforms count.
+func Units(s string) (n int) {
 	for _, r := range s {
 		n += utf16.RuneLen(r)
 	}

@@ -1,25 +1,23 @@
-package bus_test
+package split_test
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/assistant/internal/split"
 	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
-func ExampleSplit() {
-	for _, part := range bus.Split("Run this:\n```sh\nmake clean\nmake all\nmake install\n```", 32) {
+func ExampleMarkdown() {
+	for _, part := range split.Markdown("Run this:\n```sh\nmake clean\nmake all\nmake install\n```", 32) {
 		fmt.Printf("%q\n", part)
 	}
 	// Output:
@@ -49,7 +47,7 @@ func TestSplit(t *testing.T) {
 		"left open":    {"```\n123456789\n987654321", 20, []string{"```\n123456789\n```", "```\n987654321\n```"}},
 		"mid-line ```": {"type these marks ``` to begin", 20, []string{"type these marks ", "\u200b``` to begin"}},
 	} {
-		if diff := cmp.Diff(c.want, bus.Split(c.text, c.limit)); diff != "" {
+		if diff := cmp.Diff(c.want, split.Markdown(c.text, c.limit)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -82,7 +80,7 @@ func checkSplit(t *testing.T, text string, limit int) {
 			t.Logf("Split(%q, %d)", text, limit)
 		}
 	}()
-	parts := bus.Split(text, limit)
+	parts := split.Markdown(text, limit)
 	text = strings.ToValidUTF8(text, "\uFFFD")
 	for _, part := range parts {
 		if len(utf16.Encode([]rune(part))) > limit || strings.TrimSpace(part) == "" || !utf8.ValidString(part) {
@@ -123,16 +121,6 @@ func scan(text string) (content string, open bool) {
 
 func squeeze(s string) string { return strings.Join(strings.FieldsFunc(s, unicode.IsSpace), "") }
 
-func TestErrorsKeepTheirCause(t *testing.T) {
-	cause := errors.New("cause")
-	if err := bus.Permanent(cause); !errors.Is(err, bus.ErrPermanent) || !errors.Is(err, cause) || err.Error() != "cause" {
-		t.Errorf("Permanent: %v", err)
-	}
-	if err := bus.RetryAfter(time.Second, cause); errors.Is(err, bus.ErrPermanent) || !errors.Is(err, cause) {
-		t.Errorf("RetryAfter: %v", err)
-	}
-}
-
 func BenchmarkSplit(b *testing.B) {
 	for name, unit := range map[string]string{"mixed": "Some words, 一些字。\n\n```go\nx := 1\n```\n", "one line": "x", "fences": "```\n"} {
 		for _, size := range []int{20_000, 2_000_000} {
@@ -140,7 +128,7 @@ func BenchmarkSplit(b *testing.B) {
 			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
 				b.SetBytes(int64(len(text)))
 				for b.Loop() {
-					bus.Split(text, 2000)
+					split.Markdown(text, 2000)
 				}
 			})
 		}

@@ -1,0 +1,55 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/fence"
+)
+
+// plainAnswer reads a bare yes or no as the command that it stands for.
+func plainAnswer(s string) command {
+	switch strings.ToLower(strings.Trim(s, " \t\r\n.!。！")) {
+	case "yes", "y", "approve", "是", "同意", "批准":
+		return command{name: cmdApprove}
+	case "no", "n", "deny", "否", "不", "拒绝":
+		return command{name: cmdDeny}
+	}
+	return command{}
+}
+
+// prompt asks about one call. It shows the arguments whole, since they are what is approved.
+func (r *route) prompt(id string, to bus.Address, p nanoagent.Pending) []*parcel {
+	var args bytes.Buffer
+	if json.Indent(&args, p.Call.Args, "", "  ") != nil {
+		args.Write(p.Call.Args)
+	}
+	parcels := r.parcels(id, to, fmt.Sprintf("May I run %s?\n%s\nReply yes or no.", fence.Span(p.Call.Name), fence.Block(visible(args.String()))))
+	last := parcels[len(parcels)-1]
+	last.Asks = p.ID
+	if r.info.Buttons {
+		last.Buttons = []bus.Button{{Label: "Approve", Data: "/approve " + p.ID}, {Label: "Deny", Data: "/deny " + p.ID}}
+	}
+	return parcels
+}
+
+// visible spells out, in JSON, the characters that could hide or reorder others.
+func visible(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if r == '\n' || !unicode.In(r, unicode.Cc, unicode.Cf) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}
