@@ -98,6 +98,8 @@ func (m *masker) token(s string) (int, error) {
 	switch c := s[0]; {
 	case c == '"' || c == '\'':
 		return m.quoted(s)
+	case strings.HasPrefix(s, "“"):
+		return m.curly(s)
 	case strings.HasPrefix(s, "//"):
 		return through(s, "\n")
 	case strings.HasPrefix(s, "/*"):
@@ -194,6 +196,20 @@ func (m *masker) quoted(s string) (int, error) {
 		}
 	}
 	return 0, errCut
+}
+
+// curly consumes a string in typographic quotes, if nothing else in it could be its end.
+func (m *masker) curly(s string) (int, error) {
+	n, err := through(s, "”")
+	if err != nil {
+		return 0, err
+	}
+	body := s[len("“") : n-len("”")]
+	if strings.ContainsAny(body, `“"`) {
+		return 0, errAmbiguous
+	}
+	_, err = m.quoted(`"` + body + `"`)
+	return n, err
 }
 
 func (m *masker) unmask(fixed string) ([]byte, error) {
