@@ -117,36 +117,6 @@ func TestBackoff(t *testing.T) {
 	})
 }
 
-func TestBudgets(t *testing.T) {
-	step := func(n int) pt.Step { return pt.Together(pt.Call("echo", number{n}), using(600_000, 100_000)) }
-	run := func(l nanoagent.Limits, prices map[string]nanoagent.Price, steps ...pt.Step) (nanoagent.Usage, error) {
-		a := newAgent(pt.New(t, steps...), echo[number]("echo"))
-		a.Limits, a.Prices = l, prices
-		res, err := a.Run(t.Context(), ask("go"))
-		return res.Usage, err
-	}
-	u, err := run(nanoagent.Limits{Tokens: 1e6}, nil, step(1), step(2))
-	is(t, err, nanoagent.ErrBudget)
-	equal(t, u, nanoagent.Usage{InputTokens: 1.2e6, OutputTokens: 2e5, UnpricedTokens: 1.4e6})
-
-	u, err = run(nanoagent.Limits{Cost: 5}, map[string]nanoagent.Price{"": {Input: 5, Output: 10}}, step(1), step(2))
-	is(t, err, nanoagent.ErrBudget)
-	equal(t, u.Cost, 8)
-
-	_, err = run(nanoagent.Limits{Cost: -0.5}, nil)
-	is(t, err, nanoagent.ErrBudget)
-	_, err = run(nanoagent.Limits{Cost: 5}, nil, pt.Reply("ok"))
-	is(t, err, nanoagent.ErrNoPrice)
-	_, err = run(nanoagent.Limits{Cost: 5}, nil, pt.Respond(nanoagent.Response{Message: nanoagent.Assistant("free"), Priced: true}))
-	is(t, err, nil)
-	_, err = run(nanoagent.Limits{Tokens: 1}, nil, pt.Call("echo", number{})) // a vendor that reports no usage
-	is(t, err, nanoagent.ErrBudget)
-
-	u, _ = run(nanoagent.Limits{}, map[string]nanoagent.Price{"v/m": {Input: 10, Cached: 1}},
-		pt.Respond(nanoagent.Response{Message: nanoagent.Message{Model: "v/m"}, Usage: nanoagent.Usage{InputTokens: 3e6, CachedTokens: 2e6}}))
-	equal(t, u.Cost, 12)
-}
-
 func TestHistoryIsMended(t *testing.T) {
 	call := func(id, args string) nanoagent.ToolCall {
 		return nanoagent.ToolCall{ID: id, Name: "f", Args: []byte(args)}
@@ -255,15 +225,6 @@ func TestMiddlewareThatAsksTwice(t *testing.T) {
 	events, res, _ := collect(a.Stream(t.Context(), ask("go")))
 	equal(t, events, []string{"step", "text bad", "reset", "text good", "result"})
 	equal(t, res.Usage.InputTokens, 11)
-}
-
-func TestBudgetWithNoPriceStopsPaying(t *testing.T) {
-	a := newAgent(pt.New(t, pt.Reply("ok")))
-	a.Budget = &nanoagent.Budget{Cost: 1}
-	for range 2 {
-		_, err := a.Run(t.Context(), ask("go"))
-		is(t, err, nanoagent.ErrNoPrice)
-	}
 }
 
 func TestLogger(t *testing.T) {

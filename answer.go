@@ -2,14 +2,17 @@ package nanoagent
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"reflect"
 
-	"github.com/nanoagent/nanoagent/internal/args"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
 )
 
-const maxCorrections = 3
+const (
+	maxCorrections = 3
+	answerRequest  = "Give your final answer as one JSON object, with no other text, that meets this schema:\n"
+)
 
 // RunAs is [Agent.Run] with an answer of type T, a struct tagged as for [NewTool].
 // The model may use tools on the way. An answer that T's schema refuses, or for
@@ -17,29 +20,33 @@ const maxCorrections = 3
 // with its faults. After three such corrections the error is [ErrInvalidAnswer].
 func RunAs[T any](ctx context.Context, a *Agent, msgs []Message) (T, *Result, error) {
 	var answer, zero T
-	schema, err := reflectSchema(reflect.TypeFor[T]())
+	s, err := schema.Of(reflect.TypeFor[T]())
 	if err != nil {
 		return zero, &Result{}, err
 	}
-	r := newRun(a, nil)
-	r.answer = &answerType{schema: schema, decode: func(data []byte) error {
-		answer = zero
-		if err := jsonx.Unmarshal(data, &answer); err != nil {
-			return err
-		}
+	var accepted string // the text that answer holds
+	read := func(text string) error {
+		answer, accepted = zero, ""
+		err := s.Read(text, &answer)
 		for _, v := range []any{&answer, answer} { // T may be a pointer
-			if v, ok := v.(interface{ Validate() error }); ok {
-				return v.Validate()
+			if v, ok := v.(interface{ Validate() error }); ok && err == nil {
+				err = v.Validate()
+				break
 			}
 		}
-		return nil
-	}}
+		if err == nil {
+			accepted = text
+		}
+		return err
+	}
+	r := newRun(a, nil)
+	r.answer = &answerType{schema: s.Portable, read: read}
 	res, err := r.drive(ctx, msgs, r.unkept)
 	if err != nil {
 		return zero, res, err
 	}
-	if text := res.Text(); text == "" || text != r.answer.decoded { // it came from a tool, or from middleware
-		if fault := r.answer.read(text); fault != nil {
+	if text := res.Text(); text == "" || text != accepted { // it came from a tool, or from middleware
+		if fault := read(text); fault != nil {
 			return zero, res, fmt.Errorf("%w: %w", ErrInvalidAnswer, fault)
 		}
 	}
@@ -47,28 +54,9 @@ func RunAs[T any](ctx context.Context, a *Agent, msgs []Message) (T, *Result, er
 }
 
 type answerType struct {
-	schema      *toolSchema
-	decode      func([]byte) error
-	decoded     string // the text that decode last saw, if it passed
+	schema      json.RawMessage
+	read        func(text string) error
 	corrections int
-}
-
-func (t *answerType) instructions() string {
-	return "Give your final answer as one JSON object, with no other text, that meets this schema:\n" + string(t.schema.portable)
-}
-
-func (t *answerType) read(text string) error {
-	data, err := args.Repair(text)
-	if err == nil {
-		data, err = t.schema.checker.Check(data)
-	}
-	if err == nil {
-		err = t.decode(data)
-	}
-	if t.decoded = ""; err == nil {
-		t.decoded = text
-	}
-	return err
 }
 
 // take accepts an answer, or returns the message that asks for a better one.

@@ -4,15 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/nanoagent/nanoagent/internal/notes"
 	"github.com/nanoagent/nanoagent/internal/text"
-)
-
-const (
-	// Past either of these, the files that the model has already seen are left out.
-	maxContextFiles     = 20
-	maxContextFileBytes = 16 << 20
-
-	oldFile = "it was shown earlier"
 )
 
 // tidy keeps a session's context in bounds before a model call. A consolidation
@@ -42,7 +35,7 @@ func (r *run) tidy(ctx context.Context) error {
 		r.cut(ctx, plan, summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
-		r.record(Record{Postponed: true, Usage: r.meter.take()})
+		r.record(Record{Postponed: true, Usage: r.meter.unrecorded.take()})
 	}
 	return ctx.Err()
 }
@@ -112,8 +105,8 @@ func (r *run) planCut(tight bool) cutPlan {
 func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
 	c := r.Checkpoint
-	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(maxSummaryBytes)), plan.kept, plan.turnStart
-	r.record(Record{Checkpoint: &c, Usage: r.meter.take()})
+	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(notes.MaxSummaryBytes)), plan.kept, plan.turnStart
+	r.record(Record{Checkpoint: &c, Usage: r.meter.unrecorded.take()})
 }
 
 // withContext returns the state with its messages swapped for as many others.
@@ -121,26 +114,4 @@ func (r *run) withContext(msgs []Message) Checkpoint {
 	c := r.Checkpoint
 	c.Memory, c.Context = r.knownMemory, msgs
 	return c
-}
-
-func (r *run) dropOldFiles() {
-	var files, size, keepFrom int
-	for i, m := range slices.Backward(r.Context) {
-		for _, p := range m.Parts {
-			if p.Kind == PartFile {
-				files, size = files+1, size+len(p.Data)
-			}
-		}
-		if files <= maxContextFiles/4 && size <= maxContextFileBytes/4 {
-			keepFrom = i
-		} else if keepFrom == 0 {
-			keepFrom = len(r.Context)
-		}
-	}
-	if files <= maxContextFiles && size <= maxContextFileBytes {
-		return
-	}
-	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
-		r.record(Record{Checkpoint: new(r.withContext(msgs))})
-	}
 }

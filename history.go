@@ -1,58 +1,22 @@
 package nanoagent
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/nanoagent/nanoagent/internal/args"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/internal/media"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
 	noOutput       = "(no output)"
-	noReply        = "(I did not get to reply to this.)"
+	fillerID       = "filler" // of a message that the loop wrote in place of a reply
 	outcomeUnknown = "the call was interrupted and its outcome is unknown: it may or may not have taken effect. Check before repeating it"
 )
 
-// An idSet holds the call ids of a history.
-type idSet map[string]bool
-
-func (s *idSet) add(id string) {
-	if *s == nil {
-		*s = idSet{}
-	}
-	(*s)[id] = true
-}
-
-func (s *idSet) addAll(msgs []Message) {
-	for i := range msgs {
-		for _, p := range msgs[i].Parts {
-			if p.Call != nil {
-				s.add(p.Call.ID)
-			}
-		}
-	}
-}
-
-// claim returns id, or a replacement if it is empty or taken. The choice depends
-// only on the history, so that the same history is always sent the same way.
-func (s *idSet) claim(id string) string {
-	id = text.Valid(id)
-	base := cmp.Or(text.Head(id, 30), "call")
-	for n := len(*s) + 1; id == "" || (*s)[id]; n++ {
-		id = base + "_" + strconv.Itoa(n)
-	}
-	s.add(id)
-	return id
-}
-
 // mend returns msgs with nothing blank and one result after each call. It leaves msgs alone.
-func mend(msgs []Message, ids *idSet) ([]Message, error) {
+func mend(msgs []Message, callIDs *ids.Calls) ([]Message, error) {
 	out := make([]Message, 0, len(msgs))
 	for i, m := range msgs {
 		switch m.Role {
@@ -62,7 +26,7 @@ func mend(msgs []Message, ids *idSet) ([]Message, error) {
 			}
 		case RoleAssistant:
 			asked := m.ToolCalls()
-			if m, ok := settleReply(m, ids); ok {
+			if m, ok := settleReply(m, callIDs); ok {
 				out = appendResults(append(out, m), asked, m.ToolCalls(), msgs[i+1:])
 			}
 		case RoleTool: // placed with its call, or dropped for want of one
@@ -128,63 +92,6 @@ func resultContent(parts []Part) []Part {
 	return parts
 }
 
-// settleReply puts a model's message in its final form, and reports whether it says anything.
-func settleReply(m Message, ids *idSet) (_ Message, says bool) {
-	parts := make([]Part, 0, len(m.Parts))
-	for _, p := range m.Parts {
-		p.Text = text.Valid(p.Text)
-		switch last := len(parts) - 1; {
-		case p.Kind == PartCall && p.Call != nil:
-			call := *p.Call
-			call.ID = ids.claim(call.ID)
-			settleArgs(&call)
-			settleName(&call)
-			p.Call, says = &call, true
-		case p.Kind != PartText && p.Kind != PartReasoning:
-			continue
-		case !text.Blank(p.Text) || p.Signature != "":
-			p.Call, says = nil, says || p.Kind == PartText && !text.Blank(p.Text)
-		default: // vendors refuse a blank part, but it may be what separates two words
-			if last >= 0 && parts[last].Kind == p.Kind && parts[last].Signature == "" {
-				parts[last].Text += p.Text
-			}
-			continue
-		}
-		parts = append(parts, p)
-	}
-	m.Role, m.Parts = RoleAssistant, parts
-	return m, says
-}
-
-// settleArgs leaves a JSON object in Args: the model's, repaired if need be, or {} and a Fault.
-func settleArgs(call *ToolCall) {
-	object, ok := jsonx.Object(call.Args)
-	if !ok {
-		call.RawArgs = string(call.Args)
-	}
-	var err error
-	if call.RawArgs != "" && call.Fault == "" {
-		if object, err = args.Repair(call.RawArgs); err == nil {
-			call.RawArgs = ""
-		}
-	}
-	if call.Args = object; err == nil {
-		err = args.CheckDepth(object)
-	}
-	if err != nil {
-		call.Args, call.Fault = []byte("{}"), badArguments(call.Name, err).Error()
-		call.RawArgs = text.Valid(text.Clip(call.RawArgs, 1000))
-	}
-}
-
-// settleName replaces a name that no tool can have, which vendors refuse even in history.
-func settleName(call *ToolCall) {
-	if !validName(call.Name) {
-		call.Fault = fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100))
-		call.Name = "invalid_tool_name"
-	}
-}
-
 // sendable returns msgs in the order that every vendor takes: led by the user,
 // never two user messages in a row, and not ended by the model.
 func sendable(msgs []Message) []Message {
@@ -219,28 +126,10 @@ func sendable(msgs []Message) []Message {
 	return out
 }
 
-// withoutFiles returns msgs with a note in place of each file in msgs[from:to], or nil if there is none.
-func withoutFiles(msgs []Message, from, to int, why string) (out []Message) {
-	for i := from; i < to; i++ {
-		for j, p := range msgs[i].Parts {
-			if p.Kind != PartFile {
-				continue
-			}
-			if out == nil {
-				out = slices.Clone(msgs)
-			}
-			kind, _, _ := strings.Cut(strings.TrimPrefix(p.MediaType, "application/"), "/")
-			out[i].Parts = slices.Clone(out[i].Parts)
-			out[i].Parts[j] = Text(fmt.Sprintf("[An attached %s is left out here: %s.]", kind, why))
-		}
-	}
-	return out
-}
-
 // unseen returns the index of the first message after the model's last.
 func unseen(msgs []Message) int {
 	i := len(msgs)
-	for i > 0 && (msgs[i-1].Role != RoleAssistant || msgs[i-1].Text() == noReply) {
+	for i > 0 && (msgs[i-1].Role != RoleAssistant || msgs[i-1].ID == fillerID) {
 		i--
 	}
 	return i

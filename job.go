@@ -9,12 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 // A job is one tool call on its way from arguments to a result.
@@ -62,7 +59,7 @@ func (r *Registry) prepare(call ToolCall) (j *job) {
 }
 
 func (j *job) validate(args json.RawMessage) (json.RawMessage, error) {
-	args, err := j.entry.schema.checker.Check(args)
+	args, err := j.entry.schema.Check(args)
 	if err != nil {
 		return nil, badArguments(j.call.Name, err)
 	}
@@ -161,27 +158,10 @@ func (j *job) result(limit int) Message {
 	return m
 }
 
-// clipped keeps the files of parts, and at most limit bytes of their text.
-func clipped(parts []Part, limit int) []Part {
-	whole := Output{Parts: parts}.Text()
-	if len(whole) <= limit {
-		return parts
-	}
-	files := slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Kind != PartFile })
-	return append([]Part{Text(text.Clip(whole, limit))}, files...)
-}
-
 // hint shows the call on one line, by its first string argument.
 func (j *job) hint() string {
-	var args map[string]json.RawMessage
-	if j.entry == nil || json.Unmarshal(j.call.Args, &args) != nil || len(args) == 0 {
+	if j.entry == nil {
 		return j.call.Name + "()"
 	}
-	for _, name := range j.entry.schema.properties {
-		var s string
-		if json.Unmarshal(args[name], &s) == nil && s != "" {
-			return j.call.Name + "(" + strconv.Quote(text.Short(s, 80)) + ")"
-		}
-	}
-	return j.call.Name + "(…)"
+	return j.call.Name + "(" + j.entry.schema.Hint(j.call.Args) + ")"
 }

@@ -14,6 +14,8 @@ import (
 // appendTimeout bounds a write, which must go ahead even when the turn is cancelled.
 const appendTimeout = 30 * time.Second
 
+var errNoProvider = errors.New("Agent.Provider is not set")
+
 // A run drives one turn over a log. Other goroutines use only its meter and its agent.
 type run struct {
 	agent  *Agent
@@ -51,7 +53,7 @@ func newRun(a *Agent, emit func(Event)) *run {
 // drive runs turn inside the host's middleware.
 func (r *run) drive(ctx context.Context, msgs []Message, turn TurnFunc) (*Result, error) {
 	if r.chat == nil {
-		return &Result{}, errors.New("Agent.Provider is not set")
+		return &Result{}, errNoProvider
 	}
 	turn, _ = wrap(r.agent.Middleware, func(m Middleware) func(TurnFunc) TurnFunc { return m.Turn }, turn)
 	res, err := turn(ctx, msgs)
@@ -73,7 +75,7 @@ func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
 }
 
 func (r *run) input(msgs []Message) ([]Message, error) {
-	mended, err := mend(msgs, &r.ids)
+	mended, err := mend(msgs, &r.callIDs)
 	if len(mended) == 0 {
 		return nil, cmp.Or(err, errors.New("there is no message to answer: the input is empty or blank"))
 	}
@@ -94,7 +96,7 @@ func (r *run) loop(ctx context.Context) error {
 			return ctx.Err()
 		case len(r.calls) > 0:
 			err = r.runCalls(ctx)
-		case r.repeats >= r.limits.Repeats:
+		case r.progress.Repeats >= r.limits.Repeats:
 			return fmt.Errorf("%w (Limits.Repeats is %d)", ErrNoProgress, r.limits.Repeats)
 		case r.Steps >= r.limits.Iterations:
 			return fmt.Errorf("%w (Limits.Iterations is %d)", ErrIterationLimit, r.limits.Iterations)
@@ -125,7 +127,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 	if !r.open {
 		end = ""
 	}
-	if u := r.meter.take(); end != "" || u != (Usage{}) {
+	if u := r.meter.unrecorded.take(); end != "" || u != (Usage{}) {
 		r.record(Record{Usage: u, End: end})
 	}
 	if saveErr := r.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {

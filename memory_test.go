@@ -1,6 +1,7 @@
 package nanoagent_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -296,18 +297,27 @@ func TestOverflowByOneCallsArguments(t *testing.T) {
 	equal(t, must(a.Session(key).Run(t.Context(), ask("go"))).Text(), "done")
 }
 
-func TestCallIDsStayUniqueAcrossConsolidations(t *testing.T) {
-	a, c := remembering(t, pt.Reply(goodNotes), "")
-	a.Limits.MemoryWindow, a.Tools = 4, nanoagent.NewRegistry(echo[none]("f"))
-	c.talk = func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		if req.Messages[len(req.Messages)-1].Role == nanoagent.RoleTool {
-			return pt.Reply("ok")(ctx, req)
+func TestCallIDsStayUniqueInTheTranscript(t *testing.T) {
+	for _, id := range []string{"", "call_0", "call_" + strings.Repeat("x", 30)} {
+		a, c := remembering(t, pt.Reply(goodNotes), "- Likes tea")
+		a.Limits.MemoryWindow, a.Tools = 4, nanoagent.NewRegistry(echo[none]("f"))
+		call := nanoagent.NewToolCall(id, "f", "")
+		c.talk = func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			if req.Messages[len(req.Messages)-1].Role == nanoagent.RoleTool {
+				return pt.Reply("ok")(ctx, req)
+			}
+			return &nanoagent.Response{Message: nanoagent.Assistant("", call, call)}, nil
 		}
-		return &nanoagent.Response{Message: nanoagent.Assistant("", nanoagent.NewToolCall("call_0", "f", ""))}, nil
+		s := a.Session(key)
+		var all []nanoagent.Message
+		for turn := range 8 {
+			all = slices.Concat(all, ask("go"), must(s.Run(t.Context(), ask("go"))).Messages)
+			if turn%3 == 0 {
+				is(t, s.Reset(t.Context()), nil)
+			}
+		}
+		equal(t, must(s.Messages(t.Context())), all)
+		is(t, pt.CheckHistory(append(all, nanoagent.User("more"))), nil)
+		equal(t, all[1].ToolCalls()[0].ID, cmp.Or(id, "call_1"))
 	}
-	var all []nanoagent.Message
-	for range 4 {
-		all = slices.Concat(all, ask("go"), must(a.Session(key).Run(t.Context(), ask("go"))).Messages)
-	}
-	equal(t, must(a.Session(key).Messages(t.Context())), all)
 }

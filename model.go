@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"slices"
 	"time"
 
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -48,9 +48,7 @@ func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 			return nil, fmt.Errorf("giving up after attempt %d: %w", retries+1, err)
 		}
 		c.again(ctx, err, wait)
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if !retry.Sleep(ctx, wait) {
 			return nil, err
 		}
 	}
@@ -61,8 +59,7 @@ func backoff(ctx context.Context, err error, first time.Duration, retries int) (
 	if errors.Is(err, ErrBadCall) { // the vendor is well; the model slipped
 		return 0, true
 	}
-	wait := min(min(first, maxBackoff)<<min(retries, 20), maxBackoff)
-	wait = wait/2 + rand.N(wait)
+	wait := retry.Backoff(first, maxBackoff, retries)
 	if e, ok := errors.AsType[*ProviderError](err); ok && e.RetryAfter > 0 {
 		if e.RetryAfter > maxRetryAfter {
 			return 0, false
@@ -100,12 +97,10 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		log.LogAttrs(ctx, slog.LevelInfo, "model request", slog.String("model", req.Model.Model), slog.String("base_url", req.Model.BaseURL),
 			slog.Int("messages", len(req.Messages)), slog.Int("tools", len(req.Tools)))
 	}
-	resp, err := c.chat(ctx, req)
+	resp, used, err := c.paid(ctx, req)
 	if resp == nil {
 		return nil, cmp.Or(err, errNoResponse)
 	}
-	used, noPrice := r.charge(req, resp, err != nil)
-	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),
 			slog.Int("input_tokens", used.InputTokens), slog.Int("cached_tokens", used.CachedTokens),
@@ -147,48 +142,4 @@ func (c *modelCall) show(answer, reasoning string) {
 		c.shownText = true
 		c.run.emit(Event{Kind: EventText, Text: answer})
 	}
-}
-
-// withoutThinkTags turns a leading <think> block into reasoning.
-func withoutThinkTags(resp *Response) *Response {
-	whole := join(resp.Message.Parts, PartText, "")
-	answer, reasoning := text.SplitThink(whole)
-	if len(answer) == len(whole) && resp.Message.Role == RoleAssistant {
-		return resp
-	}
-	out := *resp // the provider may keep its own
-	if out.Message.Role = RoleAssistant; len(answer) == len(whole) {
-		return &out
-	}
-	isText := func(p Part) bool { return p.Kind == PartText }
-	at := slices.IndexFunc(out.Message.Parts, isText)
-	others := slices.DeleteFunc(slices.Clone(out.Message.Parts), isText)
-	out.Message.Parts = slices.Insert(others, at, Part{Kind: PartReasoning, Text: reasoning}, Text(answer))
-	return &out
-}
-
-// checkReply refuses replies that look like an answer and are not.
-func checkReply(resp *Response) error {
-	switch resp.Finish {
-	case FinishContentFilter:
-		if text.Blank(resp.Message.Text()) {
-			return fmt.Errorf("%w: a content filter stopped the reply", ErrRefused)
-		}
-		return nil
-	case FinishLength:
-		return nil
-	case "", FinishStop, FinishToolCalls:
-	default:
-		return fmt.Errorf("%w: it ended for the unknown reason %q", ErrBadReply, resp.Finish)
-	}
-	if slices.ContainsFunc(resp.Message.Parts, func(p Part) bool { return p.Call != nil }) {
-		return nil
-	}
-	if resp.Finish == FinishToolCalls {
-		return fmt.Errorf("%w: the reply announced tool calls and held none", ErrBadCall)
-	}
-	if text.OnlyToolCalls(resp.Message.Text()) {
-		return fmt.Errorf("%w: it came as <tool_call> text; check that the server parses this model's tool calls", ErrBadCall)
-	}
-	return nil
 }

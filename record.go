@@ -1,6 +1,7 @@
 package nanoagent
 
 import (
+	"errors"
 	"fmt"
 	"time"
 )
@@ -61,4 +62,47 @@ type Checkpoint struct {
 
 	// RecentTurns is the first 8 bytes of the SHA-256 of each recent turn id.
 	RecentTurns []byte `json:"recent_turns,omitempty"`
+}
+
+const (
+	endAnswer     = "answer"
+	endStopped    = "stopped"
+	endSuperseded = "superseded" // by a new message
+)
+
+// endings are the errors that finish a turn. After any other it can be resumed.
+var endings = []struct {
+	code string
+	err  error
+}{
+	{endStopped, ErrStopped},
+	{"truncated", ErrTruncated},
+	{"refused", ErrRefused},
+	{"iterations", ErrIterationLimit},
+	{"no_progress", ErrNoProgress},
+	{"budget", ErrBudget},
+}
+
+func endCode(err error) string {
+	if err == nil {
+		return endAnswer
+	}
+	for _, e := range endings {
+		if errors.Is(err, e.err) {
+			return e.code
+		}
+	}
+	return ""
+}
+
+func endError(code string) error {
+	if code == endAnswer {
+		return nil
+	}
+	for _, e := range endings {
+		if e.code == code {
+			return e.err
+		}
+	}
+	return ErrStopped
 }

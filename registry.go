@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/nanoagent/nanoagent/internal/args"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
@@ -41,7 +39,7 @@ type Registry struct {
 type entry struct {
 	tool   Tool
 	spec   ToolSpec
-	schema *toolSchema
+	schema *schema.Compiled
 }
 
 // NewRegistry returns a registry of tools. It panics where [Registry.Register]
@@ -97,21 +95,23 @@ func newEntry(tool Tool) (*entry, error) {
 		return nil, fmt.Errorf("tool %q: a name is 1 to 64 of A-Z, a-z, 0-9, _ and -, led by a letter or _", e.spec.Name)
 	}
 	// A wrapper that embeds a FuncTool may give a schema of its own.
-	if f, ok := tool.(interface{ compiled() (*toolSchema, error) }); ok {
+	if f, ok := tool.(interface {
+		compiled() (*schema.Compiled, error)
+	}); ok {
 		s, err := f.compiled()
 		if err != nil {
 			return nil, fmt.Errorf("tool %q: %w", e.spec.Name, err)
 		}
 		e.schema = s
 	}
-	if e.schema == nil || !slices.Equal(e.schema.source, e.spec.Schema) {
-		s, err := compileSchema(e.spec.Schema, false)
+	if e.schema == nil || !slices.Equal(e.schema.Source, e.spec.Schema) {
+		s, err := schema.Compile(e.spec.Schema)
 		if err != nil {
 			return nil, fmt.Errorf("tool %q: %w", e.spec.Name, err)
 		}
 		e.schema = s
 	}
-	e.spec.Schema, e.spec.NeedsApproval = e.schema.portable, nil
+	e.spec.Schema, e.spec.NeedsApproval = e.schema.Portable, nil
 	return e, nil
 }
 
@@ -191,38 +191,4 @@ func (r *Registry) find(name string) (*entry, error) {
 	}
 	available := text.Short(cmp.Or(strings.Join(names, ", "), "none"), 2000)
 	return nil, fmt.Errorf("unknown tool %q; available tools: %s", text.Short(name, 100), available)
-}
-
-// A toolSchema is a schema made ready for the model and for validation.
-type toolSchema struct {
-	source, portable json.RawMessage
-	properties       []string
-	checker          *args.Checker
-}
-
-func reflectSchema(t reflect.Type) (*toolSchema, error) {
-	source, err := schema.Reflect(t)
-	if err != nil {
-		return nil, err
-	}
-	return compileSchema(source, true)
-}
-
-func compileSchema(raw json.RawMessage, reflected bool) (*toolSchema, error) {
-	if len(raw) > schema.MaxBytes {
-		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), schema.MaxBytes)
-	}
-	source, ok := jsonx.Object(raw)
-	if !ok {
-		return nil, fmt.Errorf("the schema is not a JSON object: %s", text.Short(string(raw), 300))
-	}
-	s := &toolSchema{source: source}
-	var err error
-	if s.checker, err = args.Compile(source, reflected); err == nil {
-		s.portable, s.properties, err = schema.Portable(source)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("invalid schema: %w", err)
-	}
-	return s, nil
 }

@@ -74,12 +74,14 @@ func (r *run) squeezed() (tries []Checkpoint) {
 	if r.lease == nil { // the host keeps the history, and must shorten it
 		return nil
 	}
-	c := r.withContext(lightened(r.Context, max(unseen(r.Context)-1, r.TurnStart)))
-	size := r.size()
+	c, size := r.withContext(r.Context), r.size()
 	add := func() {
 		if c.size() < size*19/20 {
 			tries, size = append(tries, c), c.size()
 		}
+	}
+	if msgs := lightened(r.Context, max(unseen(r.Context)-1, r.TurnStart)); msgs != nil {
+		c.Context = msgs
 	}
 	add()
 	for notes := max(len(c.Memory), len(c.Summary)); notes > 100; notes = c.Room {
@@ -92,20 +94,4 @@ func (r *run) squeezed() (tries []Checkpoint) {
 
 func (c *Checkpoint) size() int {
 	return estimateTokens(c.Context...) + (len(c.Memory)+len(c.Summary))/bytesPerToken
-}
-
-// lightened returns msgs with, from the given one on, no long arguments and no files in results.
-func lightened(msgs []Message, from int) []Message {
-	msgs = slices.Clone(msgs)
-	for i := from; i < len(msgs); i++ {
-		msgs[i] = msgs[i].Clone()
-		for j, p := range msgs[i].Parts {
-			if p.Call != nil && len(p.Call.Args) > 1000 {
-				p.Call.Args = []byte(`{"note":"The arguments were given, and are left out here for their length."}`)
-			} else if p.Kind == PartFile && msgs[i].Role == RoleTool {
-				msgs[i].Parts[j] = Text("[A file is left out here: " + couldNotTake + ".]")
-			}
-		}
-	}
-	return msgs
 }

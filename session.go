@@ -2,13 +2,8 @@ package nanoagent
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
 	"iter"
-	"slices"
-
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 // A Key names a session. Owner (a user or tenant) also scopes [Memory].
@@ -85,22 +80,7 @@ func (s *Session) ResumeStream(ctx context.Context, decisions ...Decision) iter.
 // The last calls of an open turn may not have their results yet.
 func (s *Session) Messages(ctx context.Context) ([]Message, error) {
 	var msgs []Message
-	var ids idSet
-	var calls []*ToolCall // still to be answered
-	err := s.scan(ctx, 0, func(rec *Record) {
-		for _, m := range rec.Messages {
-			// The loop keeps ids unique only as far back as the model sees.
-			for _, p := range m.Parts {
-				if p.Call != nil {
-					p.Call.ID, calls = ids.claim(p.Call.ID), append(calls, p.Call)
-				}
-			}
-			if m.Role == RoleTool && len(calls) > 0 {
-				m.CallID, calls = calls[0].ID, calls[1:]
-			}
-			msgs = append(msgs, m)
-		}
-	})
+	err := s.scan(ctx, 0, func(rec *Record) { msgs = append(msgs, rec.Messages...) })
 	return msgs, err
 }
 
@@ -130,7 +110,7 @@ func (s *Session) Append(ctx context.Context, msgs []Message) error {
 		if r.open {
 			return errors.New("the session has an open turn: resume or stop it first")
 		}
-		msgs, err := mend(msgs, &r.ids)
+		msgs, err := mend(msgs, &r.callIDs)
 		if len(msgs) > 0 {
 			r.record(Record{Messages: msgs})
 		}
@@ -154,157 +134,4 @@ func (s *Session) Reset(ctx context.Context) error {
 		r.record(Record{Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}})
 		return nil
 	})
-}
-
-func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
-	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
-		switch id := turnID(msgs); {
-		case id != "" && id == r.TurnID:
-			return s.carryOn(ctx, r)
-		case id != "" && r.ranTurn(id):
-			return s.replay(ctx, r, 0, id)
-		}
-		msgs, err := r.input(msgs)
-		if err != nil {
-			return nil, err
-		}
-		r.stop(endSuperseded, "the user sent a new message instead, which declines it")
-		rec := Record{Begin: true, Messages: msgs, Nonce: rand.Text()}
-		r.brief(ctx, &rec)
-		r.record(rec)
-		r.added, r.meter.turn.used = nil, Usage{}
-		return r.finish(ctx, r.loop(ctx))
-	})
-}
-
-func (s *Session) resume(ctx context.Context, decisions []Decision, emit func(Event)) (*Result, error) {
-	return s.turn(ctx, nil, emit, func(ctx context.Context, r *run, _ []Message) (*Result, error) {
-		pending := r.pending()
-		for _, d := range decisions {
-			known := slices.ContainsFunc(pending, func(p Pending) bool { return p.ID == d.ID })
-			contradicted := slices.ContainsFunc(decisions, func(o Decision) bool { return o.ID == d.ID && o.Approve != d.Approve })
-			if !known || contradicted {
-				return nil, fmt.Errorf("%w: %q", ErrUnknownDecision, text.Short(d.ID, 100))
-			}
-		}
-		if len(decisions) > 0 {
-			r.record(Record{Decisions: decisions})
-		}
-		return s.carryOn(ctx, r)
-	})
-}
-
-// carryOn finishes the last turn, or replays it.
-func (s *Session) carryOn(ctx context.Context, r *run) (*Result, error) {
-	switch {
-	case r.TurnSeq == 0:
-		return nil, ErrNoTurn
-	case !r.open:
-		return s.replay(ctx, r, r.TurnSeq-1, r.TurnID)
-	}
-	r.meter.turn.used = r.Usage
-	return r.finish(ctx, r.loop(ctx))
-}
-
-// replay returns the outcome of the last ended turn, past the record after, that has the given id.
-func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*Result, error) {
-	res, end, inside := &Result{Replayed: true}, "", false
-	err := s.scan(ctx, after, func(rec *Record) {
-		switch {
-		case rec.Begin:
-			if inside = turnID(rec.Messages) == id; inside {
-				res.Messages = nil
-			}
-		case inside:
-			res.Messages = append(res.Messages, rec.Messages...)
-			end, inside = rec.End, rec.End == ""
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	r.show(res.Text())
-	return res, endError(end)
-}
-
-func (r *run) stop(end, why string) {
-	if r.open {
-		r.closeCalls(why)
-		r.record(Record{End: end})
-	}
-}
-
-// turn runs body inside the host's middleware, holding the session.
-func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), body func(context.Context, *run, []Message) (*Result, error)) (*Result, error) {
-	r := newRun(s.agent, emit)
-	return r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
-		res := &Result{}
-		err := s.hold(ctx, r, func(ctx context.Context, r *run) error {
-			got, err := body(ctx, r, msgs)
-			if got != nil {
-				res = got
-			}
-			return err
-		})
-		return res, err
-	})
-}
-
-// hold runs body on the session's state, and stores what it recorded.
-func (s *Session) hold(ctx context.Context, r *run, body func(context.Context, *run) error) error {
-	if s.agent.Store == nil {
-		return errNoStore
-	}
-	lease, err := s.agent.Store.Hold(ctx, s.key)
-	if err != nil {
-		return fmt.Errorf("waiting for the session: %w", err)
-	}
-	defer func() {
-		if err := lease.Release(); err != nil { // the turn's records are safe all the same
-			r.warn(ctx, "releasing the session", err)
-		}
-	}()
-	r.key, r.lease, r.state, r.added, r.storeErr = s.key, lease, state{}, nil, nil
-	ctx = context.WithValue(lease.Context(), sessionKey{}, s.key)
-	if err := s.load(ctx, &r.state); err != nil {
-		return err
-	}
-	if err := body(ctx, r); err != nil {
-		return err
-	}
-	return r.save(ctx)
-}
-
-func (s *Session) load(ctx context.Context, st *state) error {
-	if s.agent.Store == nil {
-		return errNoStore
-	}
-	records, err := s.agent.Store.Tail(ctx, s.key)
-	if err == nil {
-		err = st.load(records)
-	}
-	return s.readError(err)
-}
-
-func (s *Session) scan(ctx context.Context, after int64, visit func(*Record)) error {
-	if s.agent.Store == nil {
-		return errNoStore
-	}
-	for rec, err := range s.agent.Store.Records(ctx, s.key, after) {
-		if err == nil {
-			err = rec.Validate()
-		}
-		if err != nil {
-			return s.readError(err)
-		}
-		visit(&rec)
-	}
-	return nil
-}
-
-func (s *Session) readError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("reading session %q: %w", s.key.ID, err)
 }

@@ -1,60 +1,13 @@
 package nanoagent
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/nanoagent/nanoagent/internal/ids"
+	"github.com/nanoagent/nanoagent/internal/progress"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
-
-const (
-	endAnswer     = "answer"
-	endStopped    = "stopped"
-	endSuperseded = "superseded" // by a new message
-
-	turnHashBytes  = 8
-	maxRecentTurns = 1000
-)
-
-// endings are the errors that finish a turn. After any other it can be resumed.
-var endings = []struct {
-	code string
-	err  error
-}{
-	{endStopped, ErrStopped},
-	{"truncated", ErrTruncated},
-	{"refused", ErrRefused},
-	{"iterations", ErrIterationLimit},
-	{"no_progress", ErrNoProgress},
-	{"budget", ErrBudget},
-}
-
-func endCode(err error) string {
-	if err == nil {
-		return endAnswer
-	}
-	for _, e := range endings {
-		if errors.Is(err, e.err) {
-			return e.code
-		}
-	}
-	return ""
-}
-
-func endError(code string) error {
-	if code == endAnswer {
-		return nil
-	}
-	for _, e := range endings {
-		if e.code == code {
-			return e.err
-		}
-	}
-	return ErrStopped
-}
 
 // A state is a pure function of a log, and decides what the loop does next.
 type state struct {
@@ -62,16 +15,16 @@ type state struct {
 	seq  int64
 	open bool // the turn has not ended
 
-	calls []openCall // of the last reply, and not yet answered
-	final bool       // a tool has given the answer
-	ids   idSet
+	calls   []openCall // of the last reply, and not yet answered
+	final   bool       // a tool has given the answer
+	callIDs ids.Calls
 
 	knownMemory string // Memory, and the changes told since
 	postponedAt int    // the length of Context when a consolidation failed
 	lastTokens  int    // the vendor's count of Context[:lastCounted]
 	lastCounted int
 
-	progress
+	progress progress.Watch
 }
 
 type openCall struct {
@@ -101,7 +54,7 @@ func (s *state) load(records []Record) error {
 
 func (s *state) apply(rec *Record) {
 	if rec.Checkpoint != nil {
-		s.restore(*rec.Checkpoint)
+		s.restore(*rec.Checkpoint, rec.Seq)
 	}
 	if rec.Begin {
 		s.begin(rec)
@@ -125,7 +78,9 @@ func (s *state) apply(rec *Record) {
 		s.open = false
 	}
 	if last := len(s.Context) - 1; rec.End == endSuperseded && last >= 0 && s.Context[last].Role == RoleUser {
-		s.Context = append(s.Context, Assistant(noReply)) // merging would change what was already sent
+		filler := Assistant("(I did not get to reply to this.)") // merging would change what was already sent
+		filler.ID = fillerID
+		s.Context = append(s.Context, filler)
 	}
 	if rec.End == endStopped { // or the model would take the request up again with the next one
 		s.Context = append(s.Context, Assistant("(I was stopped here, and will not go on with this unless asked.)"))
@@ -146,31 +101,35 @@ func (c *openCall) apply(rec *Record) {
 	}
 }
 
-func (s *state) each(f func(*openCall)) {
-	for i := range s.calls {
-		f(&s.calls[i])
+func (s *state) restore(c Checkpoint, seq int64) {
+	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
+	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress}
+	s.callIDs.Era = seq - 1 // 0 if no message can have come before
+	s.noteIDs(c.Context)
+}
+
+func (s *state) noteIDs(msgs []Message) {
+	for i := range msgs {
+		for _, p := range msgs[i].Parts {
+			if p.Call != nil {
+				s.callIDs.Add(p.Call.ID)
+			}
+		}
 	}
 }
 
-func (s *state) restore(c Checkpoint) {
-	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
-	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress}
-	s.ids.addAll(c.Context)
-}
-
 func (s *state) begin(rec *Record) {
-	s.open, s.final, s.calls, s.progress = true, false, nil, progress{}
+	s.open, s.final, s.calls, s.progress = true, false, nil, progress.Watch{}
 	s.TurnSeq, s.TurnID, s.TurnStart = rec.Seq, turnID(rec.Messages), len(s.Context)
 	s.Nonce, s.Steps, s.Usage = rec.Nonce, 0, Usage{}
 	if s.TurnID != "" {
-		s.RecentTurns = append(s.RecentTurns, turnHash(s.TurnID)...)
-		s.RecentTurns = s.RecentTurns[max(0, len(s.RecentTurns)-maxRecentTurns*turnHashBytes):]
+		s.RecentTurns = ids.Remember(s.RecentTurns, s.TurnID)
 	}
 	if rec.Memory != nil {
 		s.knownMemory = *rec.Memory
 	}
 	s.Context = append(s.Context, rec.Messages...)
-	s.ids.addAll(rec.Messages)
+	s.noteIDs(rec.Messages)
 	for i := len(s.Context) - 1; i >= s.TurnStart && rec.Briefing != ""; i-- {
 		if m := &s.Context[i]; m.Role == RoleUser {
 			m.Parts = append(slices.Clip(m.Parts), Text(rec.Briefing))
@@ -185,44 +144,36 @@ func (s *state) add(m *Message) {
 	case RoleAssistant:
 		s.Steps++
 		s.calls = nil
-		s.step.Reset()
 		for i := range m.Parts {
 			if call := m.Parts[i].Call; call != nil {
 				s.calls = append(s.calls, openCall{ToolCall: *call, index: i})
-				s.ids.add(call.ID)
+				s.callIDs.Add(call.ID)
 			}
 		}
 	case RoleTool:
 		if len(s.calls) == 0 {
 			return
 		}
-		s.noteResult(&s.calls[0].ToolCall, m)
+		s.progress.Note(s.calls[0].Name, s.calls[0].Args)
+		for i := range m.Parts {
+			s.progress.Note(m.Parts[i].Text, m.Parts[i].Data)
+		}
 		s.calls = s.calls[1:] // results are recorded in call order
 		s.final = s.final || m.Final
 		if len(s.calls) == 0 {
-			s.noteStep()
+			s.progress.EndStep()
 		}
 	case RoleUser:
 	}
 }
 
 func (s *state) pending() (list []Pending) {
-	s.each(func(c *openCall) {
+	for _, c := range s.calls {
 		if c.waiting() {
 			list = append(list, Pending{c.pendingID, c.ToolCall})
 		}
-	})
-	return list
-}
-
-func (s *state) ranTurn(id string) bool {
-	hash := turnHash(id)
-	for h := range slices.Chunk(s.RecentTurns, turnHashBytes) {
-		if bytes.Equal(h, hash) {
-			return true
-		}
 	}
-	return false
+	return list
 }
 
 // roomy grows a history in few steps once it is clear that tools are in use.
@@ -239,9 +190,4 @@ func turnID(msgs []Message) string {
 		return ""
 	}
 	return text.Valid(msgs[0].ID)
-}
-
-func turnHash(id string) []byte {
-	sum := sha256.Sum256([]byte(id))
-	return sum[:turnHashBytes]
 }

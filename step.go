@@ -38,23 +38,6 @@ func (r *run) step(ctx context.Context) error {
 	return r.accept(resp)
 }
 
-func (r *run) request(c *Checkpoint) *Request {
-	req := &Request{
-		Instructions: r.instructions(c),
-		Messages:     sendable(c.Context),
-		Tools:        r.agent.Tools.sharedSpecs(),
-		Settings:     r.agent.Settings,
-		Cache:        &r.cache,
-	}
-	if r.answer != nil {
-		req.AnswerSchema = r.answer.schema.portable
-	}
-	if r.Steps > 0 && req.Settings.ToolChoice != "none" {
-		req.Settings.ToolChoice = ""
-	}
-	return req
-}
-
 // accept records a reply, and returns an error if it ends the turn with less than an answer.
 func (r *run) accept(resp *Response) error {
 	m := resp.Message
@@ -65,10 +48,7 @@ func (r *run) accept(resp *Response) error {
 		m = cutLastCall(m)
 	default:
 	}
-	if r.Summary != "" {
-		m = withLongIDs(m, r.seq)
-	}
-	m, says := settleReply(m, &r.ids)
+	m, says := settleReply(m, &r.callIDs)
 	rec := Record{Messages: []Message{m}, Tokens: resp.Usage.tokens()}
 
 	var err error
@@ -92,34 +72,8 @@ func (r *run) accept(resp *Response) error {
 		rec.End = endAnswer
 	}
 	if says {
-		rec.Usage = r.meter.take()
+		rec.Usage = r.meter.unrecorded.take()
 		r.record(rec)
 	}
 	return err
-}
-
-// cutLastCall keeps the call that the token limit interrupted from running,
-// even if it parses: {} is valid where every field is optional.
-func cutLastCall(m Message) Message {
-	m = m.Clone()
-	for _, p := range slices.Backward(m.Parts) {
-		if p.Call != nil {
-			p.Call.Args, p.Call.RawArgs = nil, ""
-			p.Call.Fault = "not run: the reply reached the token limit and this call was cut off. Call it again with shorter arguments, or split the work"
-			break
-		}
-	}
-	return m
-}
-
-// withLongIDs keeps ids such as "call_0" from repeating those of messages that
-// were consolidated, and that the loop no longer knows. Long ones are random.
-func withLongIDs(m Message, seq int64) Message {
-	m = m.Clone()
-	for _, p := range m.Parts {
-		if p.Call != nil && len(p.Call.ID) < 24 {
-			p.Call.ID = fmt.Sprintf("%s_r%d", p.Call.ID, seq)
-		}
-	}
-	return m
 }

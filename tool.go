@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
 )
 
 // A Tool is something that a model can call. Most are made by [NewTool].
@@ -74,7 +75,7 @@ type FuncTool[In, Out any] struct {
 
 	name, description string
 	fn                func(context.Context, In) (Out, error)
-	schema            func() (*toolSchema, error)
+	schema            func() (*schema.Compiled, error)
 }
 
 // NewTool makes a tool of fn, which may be a method of the host's own struct.
@@ -93,21 +94,21 @@ type FuncTool[In, Out any] struct {
 // is; anything else it gets as JSON.
 func NewTool[In, Out any](name, description string, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
 	return &FuncTool[In, Out]{name: name, description: description, fn: fn,
-		schema: sync.OnceValues(func() (*toolSchema, error) { return reflectSchema(reflect.TypeFor[In]()) })}
+		schema: sync.OnceValues(func() (*schema.Compiled, error) { return schema.Of(reflect.TypeFor[In]()) })}
 }
 
 // NewRawTool is [NewTool] with a JSON schema given instead of reflected.
 // In may be [json.RawMessage].
-func NewRawTool[In, Out any](name, description string, schema json.RawMessage, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
+func NewRawTool[In, Out any](name, description string, jsonSchema json.RawMessage, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
 	return &FuncTool[In, Out]{name: name, description: description, fn: fn,
-		schema: sync.OnceValues(func() (*toolSchema, error) { return compileSchema(schema, false) })}
+		schema: sync.OnceValues(func() (*schema.Compiled, error) { return schema.Compile(jsonSchema) })}
 }
 
 // Spec implements [Tool].
 func (t *FuncTool[In, Out]) Spec() ToolSpec {
 	spec := ToolSpec{Name: t.name, Description: t.description, ReadOnly: t.ReadOnly, Idempotent: t.Idempotent, Timeout: t.Timeout}
 	if s, err := t.compiled(); err == nil {
-		spec.Schema = s.source
+		spec.Schema = s.Source
 	} else { // not a schema, so registration fails even if the tool is wrapped
 		spec.Schema = jsonx.AppendString(nil, err.Error())
 	}
@@ -120,7 +121,7 @@ func (t *FuncTool[In, Out]) Spec() ToolSpec {
 	return spec
 }
 
-func (t *FuncTool[In, Out]) compiled() (*toolSchema, error) {
+func (t *FuncTool[In, Out]) compiled() (*schema.Compiled, error) {
 	if t.fn == nil {
 		return nil, errors.New("it has no function; make it with NewTool")
 	}

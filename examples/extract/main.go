@@ -72,7 +72,7 @@ var fatal = []error{nanoagent.ErrBudget, nanoagent.ErrNoPrice, nanoagent.ErrAuth
 func extract(ctx context.Context, agent *nanoagent.Agent, files []string, w io.Writer) error {
 	var mu sync.Mutex
 	group, stopped := errgroup.WithContext(ctx)
-	group.SetLimit(8) // the budget can be passed by this many calls
+	group.SetLimit(8) // vendors limit the rate
 	for _, file := range files {
 		group.Go(func() error {
 			if err := stopped.Err(); err != nil { // calls under way still finish: they are paid for

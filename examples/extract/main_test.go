@@ -18,10 +18,10 @@ func TestThousandDocuments(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, c := range []struct {
-		dollars     float64
-		least, most int
-		err         error
-	}{{2000, 1000, 1000, nil}, {500, 500, 507, nanoagent.ErrBudget}} {
+		dollars float64
+		records int
+		err     error
+	}{{2000, 1000, nil}, {500, 500, nanoagent.ErrBudget}} {
 		agent := &nanoagent.Agent{
 			Provider: providertest.Together(providertest.Reply(`{"payee":"ACME","cents":1250}`),
 				providertest.Respond(nanoagent.Response{Usage: nanoagent.Usage{InputTokens: 1e6}})),
@@ -31,7 +31,7 @@ func TestThousandDocuments(t *testing.T) {
 		var out strings.Builder
 		err := extract(t.Context(), agent, slices.Repeat([]string{file}, 1000), &out)
 		n := strings.Count(out.String(), `"cents":1250`)
-		if !errors.Is(err, c.err) || n < c.least || n > c.most || agent.Budget.Used().Cost != float64(n) {
+		if !errors.Is(err, c.err) || n != c.records || agent.Budget.Used().Cost != float64(n) {
 			t.Errorf("with $%v: %d records for $%v, %v", c.dollars, n, agent.Budget.Used().Cost, err)
 		}
 	}

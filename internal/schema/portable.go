@@ -88,10 +88,10 @@ func (o object) encode() jsontext.Value {
 	return append(out, '}')
 }
 
-// Portable rewrites a valid schema as all vendors take it: the root is an
+// portable rewrites a valid schema as all vendors take it: the root is an
 // object with properties, references are inlined unless recursive, true is {},
 // large bounds are words, and $schema is gone. It also returns the names of the root's properties.
-func Portable(raw []byte) (schema []byte, properties []string, err error) {
+func portable(raw []byte) (schema []byte, properties []string, err error) {
 	raw, _ = jsonx.Object(raw)
 	in := inliner{root: members(raw), found: map[string]object{}, budget: maxInlined}
 	root := in.schema(in.root.without(holdsDefs...), []string{"#"})

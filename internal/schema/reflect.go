@@ -14,8 +14,8 @@ import (
 	"github.com/invopop/jsonschema"
 )
 
-// Reflect returns the schema of the JSON that encoding/json decodes into t.
-func Reflect(t reflect.Type) (out []byte, err error) {
+// reflectType returns the schema of the JSON that encoding/json decodes into t.
+func reflectType(t reflect.Type) (out []byte, err error) {
 	r := &reflector{open: map[reflect.Type]bool{}, names: map[reflect.Type]string{}, defs: jsonschema.Definitions{}}
 	defer func() { // invopop/jsonschema reports by panic, and its hooks have no other way
 		if p := recover(); p != nil {

@@ -1,0 +1,163 @@
+package nanoagent
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/nanoagent/nanoagent/internal/spend"
+)
+
+// A Budget bounds what many runs may use together, such as a batch or a tenant's
+// day: see [Agent.Budget]. A model call waits while those under way are likely to
+// use the rest, so the budget is passed by about one call however many run at
+// once. It is safe for concurrent use, and is not stored.
+type Budget struct {
+	// For each, 0 means no limit, and a negative one is spent.
+	Tokens int
+	Cost   float64 // in US dollars
+
+	gate  spend.Gate
+	mu    sync.Mutex
+	used  Usage
+	blind error // a call had no price, so Cost can no longer be kept
+}
+
+// Used returns what the runs have used so far.
+func (b *Budget) Used() Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
+func (b *Budget) add(u Usage, noPrice error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.used = b.used.Add(u); b.Cost > 0 && noPrice != nil {
+		b.blind = noPrice
+	}
+}
+
+// take returns the usage and starts again from zero.
+func (b *Budget) take() (u Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	u, b.used = b.used, Usage{}
+	return u
+}
+
+func (b *Budget) left() spend.Amount {
+	used, left := b.Used(), spend.Amount{Tokens: math.Inf(1), Cost: math.Inf(1)}
+	if b.Tokens != 0 {
+		left.Tokens = float64(b.Tokens - used.tokens())
+	}
+	if b.Cost != 0 {
+		left.Cost = b.Cost - used.Cost
+	}
+	return left
+}
+
+func (b *Budget) check() error {
+	switch left := b.left(); {
+	case left.Tokens <= 0:
+		return fmt.Errorf("%w: %d tokens used of %d", ErrBudget, b.Used().tokens(), b.Tokens)
+	case left.Cost <= 0:
+		return fmt.Errorf("%w: $%.4g used of $%.4g", ErrBudget, b.Used().Cost, b.Cost)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.blind
+}
+
+// A meter counts a run's usage. Subagents add to it from their own goroutines.
+type meter struct {
+	turn       Budget // across restarts
+	run        Budget
+	unrecorded Budget    // what no record carries yet
+	all        []*Budget // these three, the agent's, and those of the runs above
+	limited    []*Budget // those of them that have a limit
+}
+
+func (m *meter) include(budgets ...*Budget) {
+	for _, b := range budgets {
+		if b == nil || slices.Contains(m.all, b) {
+			continue
+		}
+		if m.all = append(m.all, b); b.Tokens != 0 || b.Cost != 0 {
+			m.limited = append(m.limited, b)
+		}
+	}
+}
+
+func (m *meter) check() error {
+	for _, b := range m.limited {
+		if err := b.check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// paid makes one attempt at a model call, if every budget has room, and counts it.
+func (c *modelCall) paid(ctx context.Context, req *Request) (resp *Response, used Usage, err error) {
+	r := c.run
+	if len(r.meter.limited) > 0 {
+		prompt := req.estimate()
+		outer, nested := ctx.Value(tapKey{}).(*tap)
+		for _, b := range r.meter.limited {
+			if nested && slices.Contains(outer.call.run.meter.limited, b) { // a run in middleware must not wait for the call around it
+				continue
+			}
+			if err := b.gate.Enter(ctx, prompt, b.left); err != nil {
+				return nil, used, err
+			}
+			defer func() { b.gate.Leave(prompt, spend.Amount{Tokens: float64(used.tokens()), Cost: used.Cost}) }()
+		}
+		if err := r.meter.check(); err != nil {
+			return nil, used, err
+		}
+	}
+	if resp, err = c.chat(ctx, req); resp != nil {
+		var noPrice error
+		if used, noPrice = r.charge(req, resp, err != nil); err == nil {
+			err = noPrice
+		}
+	}
+	return resp, used, err
+}
+
+// charge prices one model call and counts it.
+func (r *run) charge(req *Request, resp *Response, failed bool) (Usage, error) {
+	u := resp.Usage
+	if failed && u == (Usage{}) {
+		return u, nil
+	}
+	if u.tokens() == 0 && len(r.meter.limited) > 0 { // or the limit would do nothing
+		u.InputTokens, u.OutputTokens = req.estimate(), estimateTokens(resp.Message)
+	}
+	var err error
+	if !resp.Priced && u.Cost == 0 {
+		if price, ok := r.price(resp.Message.Model); ok {
+			u.Cost = price.of(u)
+		} else if u.UnpricedTokens = u.tokens(); !failed && slices.ContainsFunc(r.meter.limited, func(b *Budget) bool { return b.Cost > 0 }) {
+			err = fmt.Errorf("%w: there is a cost limit and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, resp.Message.Model)
+		}
+	}
+	for _, b := range r.meter.all {
+		b.add(u, err)
+	}
+	return u, err
+}
+
+func (r *run) price(model string) (Price, bool) {
+	price, ok := r.agent.Prices[model]
+	if !ok {
+		price, ok = r.agent.Prices[""]
+	}
+	if !ok && r.parent != nil {
+		return r.parent.run.price(model)
+	}
+	return price, ok
+}

@@ -1,0 +1,73 @@
+// Package ids keeps track of the ids of calls and turns.
+package ids
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+// maxPlainID is the length past which an id is no counter, and may carry data that its vendor wants back.
+const maxPlainID = 64
+
+// Calls holds the call ids of a history. The zero value is empty.
+type Calls struct {
+	// Era is 0 for a whole history. Where earlier messages may be missing, it is a
+	// number that no earlier stretch had.
+	Era  int64
+	used map[string]bool
+}
+
+// Add notes an id that the history already holds.
+func (c *Calls) Add(id string) {
+	if c.used == nil {
+		c.used = map[string]bool{}
+	}
+	c.used[id] = true
+}
+
+// Claim returns id, or a replacement if it is empty or may be taken. The choice
+// depends only on the history, so that the same history is always sent the same way.
+func (c *Calls) Claim(id string) string {
+	id = text.Valid(id)
+	free := id != "" && !c.used[id] && (c.Era == 0 || len(id) > maxPlainID)
+	for base, n := cmp.Or(text.Head(id, 24), "call"), len(c.used)+1; !free; n++ {
+		if id = fmt.Sprintf("%s_%d", base, n); c.Era != 0 {
+			id = fmt.Sprintf("%s_r%d", id, c.Era)
+		}
+		free = !c.used[id]
+	}
+	c.Add(id)
+	return id
+}
+
+const (
+	hashBytes = 8
+	maxRecent = 1000
+)
+
+// Remember adds a turn's id to recent, which keeps a short hash of each of the last 1,000.
+func Remember(recent []byte, id string) []byte {
+	recent = append(recent, hash(id)...)
+	return recent[max(0, len(recent)-maxRecent*hashBytes):]
+}
+
+// Known reports whether recent holds id.
+func Known(recent []byte, id string) bool {
+	want := hash(id)
+	for h := range slices.Chunk(recent, hashBytes) {
+		if bytes.Equal(h, want) {
+			return true
+		}
+	}
+	return false
+}
+
+func hash(id string) []byte {
+	sum := sha256.Sum256([]byte(id))
+	return sum[:hashBytes]
+}

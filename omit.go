@@ -1,0 +1,94 @@
+package nanoagent
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+const (
+	// Past either of these, the files that the model has already seen are left out.
+	maxContextFiles     = 20
+	maxContextFileBytes = 16 << 20
+
+	oldFile = "it was shown earlier"
+)
+
+// replaced returns msgs with each part of msgs[from:to] swapped for what swap
+// returns, unless that is nil. It returns nil if nothing changed.
+func replaced(msgs []Message, from, to int, swap func(Role, Part) *Part) (out []Message) {
+	for i := from; i < to; i++ {
+		for j, p := range msgs[i].Parts {
+			if p := swap(msgs[i].Role, p); p != nil {
+				if out == nil {
+					out = slices.Clone(msgs)
+				}
+				out[i].Parts = slices.Clone(out[i].Parts)
+				out[i].Parts[j] = *p
+			}
+		}
+	}
+	return out
+}
+
+func inPlaceOf(p Part, why string) *Part {
+	if p.Kind != PartFile {
+		return nil
+	}
+	kind, _, _ := strings.Cut(strings.TrimPrefix(p.MediaType, "application/"), "/")
+	return new(Text(fmt.Sprintf("[An attached %s is left out here: %s.]", kind, why)))
+}
+
+// withoutFiles returns msgs with a note in place of each file in msgs[from:to], or nil if there is none.
+func withoutFiles(msgs []Message, from, to int, why string) []Message {
+	return replaced(msgs, from, to, func(_ Role, p Part) *Part { return inPlaceOf(p, why) })
+}
+
+// lightened returns msgs with, from the given one on, no long arguments and no files in results, or nil if there are none.
+func lightened(msgs []Message, from int) []Message {
+	return replaced(msgs, from, len(msgs), func(role Role, p Part) *Part {
+		if role == RoleTool {
+			return inPlaceOf(p, couldNotTake)
+		}
+		if p.Call == nil || len(p.Call.Args) <= 1000 {
+			return nil
+		}
+		p.Call = new(*p.Call)
+		p.Call.Args = []byte(`{"note":"The arguments were given, and are left out here for their length."}`)
+		return &p
+	})
+}
+
+// clipped keeps the files of parts, and at most limit bytes of their text.
+func clipped(parts []Part, limit int) []Part {
+	whole := Output{Parts: parts}.Text()
+	if len(whole) <= limit {
+		return parts
+	}
+	files := slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Kind != PartFile })
+	return append([]Part{Text(text.Clip(whole, limit))}, files...)
+}
+
+func (r *run) dropOldFiles() {
+	var files, size, keepFrom int
+	for i, m := range slices.Backward(r.Context) {
+		for _, p := range m.Parts {
+			if p.Kind == PartFile {
+				files, size = files+1, size+len(p.Data)
+			}
+		}
+		if files <= maxContextFiles/4 && size <= maxContextFileBytes/4 {
+			keepFrom = i
+		} else if keepFrom == 0 {
+			keepFrom = len(r.Context)
+		}
+	}
+	if files <= maxContextFiles && size <= maxContextFileBytes {
+		return
+	}
+	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
+		r.record(Record{Checkpoint: new(r.withContext(msgs))})
+	}
+}

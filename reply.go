@@ -1,0 +1,126 @@
+package nanoagent
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/nanoagent/nanoagent/internal/args"
+	"github.com/nanoagent/nanoagent/internal/ids"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/text"
+)
+
+// withoutThinkTags turns a leading <think> block into reasoning.
+func withoutThinkTags(resp *Response) *Response {
+	whole := join(resp.Message.Parts, PartText, "")
+	answer, reasoning := text.SplitThink(whole)
+	if len(answer) == len(whole) && resp.Message.Role == RoleAssistant {
+		return resp
+	}
+	out := *resp // the provider may keep its own
+	if out.Message.Role = RoleAssistant; len(answer) == len(whole) {
+		return &out
+	}
+	isText := func(p Part) bool { return p.Kind == PartText }
+	at := slices.IndexFunc(out.Message.Parts, isText)
+	others := slices.DeleteFunc(slices.Clone(out.Message.Parts), isText)
+	out.Message.Parts = slices.Insert(others, at, Part{Kind: PartReasoning, Text: reasoning}, Text(answer))
+	return &out
+}
+
+// checkReply refuses replies that look like an answer and are not.
+func checkReply(resp *Response) error {
+	switch resp.Finish {
+	case FinishContentFilter:
+		if text.Blank(resp.Message.Text()) {
+			return fmt.Errorf("%w: a content filter stopped the reply", ErrRefused)
+		}
+		return nil
+	case FinishLength:
+		return nil
+	case "", FinishStop, FinishToolCalls:
+	default:
+		return fmt.Errorf("%w: it ended for the unknown reason %q", ErrBadReply, resp.Finish)
+	}
+	if slices.ContainsFunc(resp.Message.Parts, func(p Part) bool { return p.Call != nil }) {
+		return nil
+	}
+	if resp.Finish == FinishToolCalls {
+		return fmt.Errorf("%w: the reply announced tool calls and held none", ErrBadCall)
+	}
+	if text.OnlyToolCalls(resp.Message.Text()) {
+		return fmt.Errorf("%w: it came as <tool_call> text; check that the server parses this model's tool calls", ErrBadCall)
+	}
+	return nil
+}
+
+// cutLastCall keeps the call that the token limit interrupted from running,
+// even if it parses: {} is valid where every field is optional.
+func cutLastCall(m Message) Message {
+	m = m.Clone()
+	for _, p := range slices.Backward(m.Parts) {
+		if p.Call != nil {
+			p.Call.Args, p.Call.RawArgs = nil, ""
+			p.Call.Fault = "not run: the reply reached the token limit and this call was cut off. Call it again with shorter arguments, or split the work"
+			break
+		}
+	}
+	return m
+}
+
+// settleReply puts a model's message in its final form, and reports whether it says anything.
+func settleReply(m Message, callIDs *ids.Calls) (_ Message, says bool) {
+	parts := make([]Part, 0, len(m.Parts))
+	for _, p := range m.Parts {
+		p.Text = text.Valid(p.Text)
+		switch last := len(parts) - 1; {
+		case p.Kind == PartCall && p.Call != nil:
+			call := *p.Call
+			call.ID = callIDs.Claim(call.ID)
+			settleArgs(&call)
+			settleName(&call)
+			p.Call, says = &call, true
+		case p.Kind != PartText && p.Kind != PartReasoning:
+			continue
+		case !text.Blank(p.Text) || p.Signature != "":
+			p.Call, says = nil, says || p.Kind == PartText && !text.Blank(p.Text)
+		default: // vendors refuse a blank part, but it may be what separates two words
+			if last >= 0 && parts[last].Kind == p.Kind && parts[last].Signature == "" {
+				parts[last].Text += p.Text
+			}
+			continue
+		}
+		parts = append(parts, p)
+	}
+	m.Role, m.Parts = RoleAssistant, parts
+	return m, says
+}
+
+// settleArgs leaves a JSON object in Args: the model's, repaired if need be, or {} and a Fault.
+func settleArgs(call *ToolCall) {
+	object, ok := jsonx.Object(call.Args)
+	if !ok {
+		call.RawArgs = string(call.Args)
+	}
+	var err error
+	if call.RawArgs != "" && call.Fault == "" {
+		if object, err = args.Repair(call.RawArgs); err == nil {
+			call.RawArgs = ""
+		}
+	}
+	if call.Args = object; err == nil {
+		err = args.CheckDepth(object)
+	}
+	if err != nil {
+		call.Args, call.Fault = []byte("{}"), badArguments(call.Name, err).Error()
+		call.RawArgs = text.Valid(text.Clip(call.RawArgs, 1000))
+	}
+}
+
+// settleName replaces a name that no tool can have, which vendors refuse even in history.
+func settleName(call *ToolCall) {
+	if !validName(call.Name) {
+		call.Fault = fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100))
+		call.Name = "invalid_tool_name"
+	}
+}
