@@ -9,12 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"go.yaml.in/yaml/v4"
 
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -76,6 +72,13 @@ func Load(root *os.Root, dir string) (skills []Skill, problems []error) {
 func load(root *os.Root, dir, folder string) (Skill, error) {
 	name := filepath.Join(dir, folder, "SKILL.md")
 	src, err := place.ReadText(root, name, maxFileBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		for _, slip := range []string{"skill.md", "Skill.md", "SKILL.MD", "SKILL.md.txt"} {
+			if _, err := root.Lstat(filepath.Join(dir, folder, slip)); err == nil {
+				return Skill{}, fmt.Errorf("%s: rename it to SKILL.md", filepath.Join(root.Name(), dir, folder, slip))
+			}
+		}
+	}
 	if err != nil {
 		return Skill{}, err
 	}
@@ -86,74 +89,6 @@ func load(root *os.Root, dir, folder string) (Skill, error) {
 	}
 	skill.Name, skill.Path = oneLine(cmp.Or(skill.Name, folder)), path
 	return skill, nil
-}
-
-type frontMatter struct {
-	Name        string    `yaml:"name"`
-	Description string    `yaml:"description"`
-	Always      bool      `yaml:"always"`
-	Metadata    yaml.Node `yaml:"metadata"`
-}
-
-type hostMetadata struct {
-	Always   bool `yaml:"always"`
-	Requires struct {
-		Bins []string `yaml:"bins"`
-		Env  []string `yaml:"env"`
-	} `yaml:"requires"`
-}
-
-var (
-	fence = regexp.MustCompile(`(?m)^---[ \t]*$`)
-
-	// People write "description: Use when: ...", which YAML does not allow without quotes.
-	bareDescription = regexp.MustCompile(`(?m)^description:[ \t]+([^"'>|\s].*: .*)$`)
-)
-
-func parse(src string) (Skill, error) {
-	if src = strings.TrimSpace(src); src == "" {
-		return Skill{}, errors.New("the file is empty")
-	}
-	var front frontMatter
-	if first, _, _ := strings.Cut(src, "\n"); fence.MatchString(first) {
-		parts := fence.Split(src, 3)
-		if len(parts) < 3 || len(parts[1]) > maxFrontBytes {
-			return Skill{}, fmt.Errorf("the front matter has no closing --- within %d KiB", maxFrontBytes>>10)
-		}
-		quoted := bareDescription.ReplaceAllStringFunc(parts[1], func(line string) string {
-			return "description: " + strconv.Quote(bareDescription.FindStringSubmatch(line)[1])
-		})
-		if yaml.Unmarshal([]byte(parts[1]), &front) != nil {
-			if err := yaml.Unmarshal([]byte(quoted), &front); err != nil {
-				return Skill{}, fmt.Errorf("front matter: %w", err)
-			}
-		}
-		src = strings.TrimSpace(parts[2])
-	}
-	meta, err := readMetadata(&front.Metadata)
-	if err != nil {
-		return Skill{}, fmt.Errorf("metadata: %w", err)
-	}
-	title, _, _ := strings.Cut(src, "\n")
-	return Skill{
-		Name: front.Name, Description: oneLine(cmp.Or(front.Description, strings.TrimLeft(title, "# "))),
-		Body: src, Always: front.Always || meta.Always, Bins: meta.Requires.Bins, Env: meta.Requires.Env,
-	}, nil
-}
-
-// readMetadata takes a map, or a string of JSON, with an entry per host program.
-func readMetadata(node *yaml.Node) (_ hostMetadata, err error) {
-	var hosts struct {
-		Nanoagent *hostMetadata `yaml:"nanoagent"`
-		Nanobot   *hostMetadata `yaml:"nanobot"`
-		OpenClaw  *hostMetadata `yaml:"openclaw"`
-	}
-	if node.Kind == yaml.ScalarNode {
-		err = yaml.Unmarshal([]byte(node.Value), &hosts)
-	} else if !node.IsZero() {
-		err = node.Decode(&hosts)
-	}
-	return *cmp.Or(hosts.Nanoagent, hosts.Nanobot, hosts.OpenClaw, &hostMetadata{}), err
 }
 
 func oneLine(s string) string {

@@ -14,6 +14,11 @@ import (
 var samples = map[string]Skill{
 	"---\nname: a\ndescription: >\n  Two\n  lines.\nalways: true\n---\n\nBody\n---\nmore":  {Name: "a", Description: "Two lines.", Always: true, Body: "Body\n---\nmore"},
 	"---\ndescription: Use when: it rains\n---\nB":                                         {Description: "Use when: it rains", Body: "B"},
+	"---\ndescription: Fixes #12 fast\n---":                                                {Description: "Fixes #12 fast"},
+	"---\nDescription:\u00a0[WIP] tea\n---":                                                {Description: "[WIP] tea"},
+	"---\ndescription: \"Green\" tea\n---":                                                 {Description: `"Green" tea`},
+	"---\ndescription: 'It''s tea'\n---":                                                   {Description: "It's tea"},
+	"---\ndescription: Two\n  lines\n---":                                                  {Description: "Two lines"},
 	"# Title\n\nNo front matter":                                                           {Description: "Title", Body: "# Title\n\nNo front matter"},
 	"---\n---\nB":                                                                          {Description: "B", Body: "B"},
 	"---\nmetadata: {\"nanobot\":{\"requires\":{\"bins\":[\"gh\"],\"env\":[\"T\"]}}}\n---": {Bins: []string{"gh"}, Env: []string{"T"}},
@@ -39,7 +44,7 @@ func TestABadSkillCostsOnlyItself(t *testing.T) {
 		return filepath.Join(dir, "skills", name, "SKILL.md")
 	}
 	for file, src := range map[string]string{
-		path("good"): "\ufeff---\r\ndescription: Fine.\r\n---\r\nText\r\n", outside: "secret",
+		path("good"): "\ufeff---\r\ndescription: Fine.\r\n---\r\nText\r\n", outside: "secret", path("notepad") + ".txt": "Text",
 		path("blank"): "\n", path("unclosed"): "---\nname: x", path("yaml"): "---\nname: [\n---", path("huge"): strings.Repeat("x", maxFileBytes+1),
 	} {
 		if err := os.WriteFile(file, []byte(src), 0o600); err != nil {
@@ -47,7 +52,7 @@ func TestABadSkillCostsOnlyItself(t *testing.T) {
 		}
 	}
 	path("empty")
-	bad := 4
+	bad := 5
 	for _, err := range []error{os.Symlink(outside, path("link")), exec.Command("mkfifo", path("pipe")).Run()} {
 		if err == nil {
 			bad++
