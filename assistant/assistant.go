@@ -24,7 +24,6 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/cron"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
-	"github.com/nanoagent/nanoagent/provider"
 	"github.com/nanoagent/nanoagent/tools/mcp"
 	"github.com/nanoagent/nanoagent/tools/recall"
 )
@@ -55,13 +54,16 @@ type Assistant struct {
 func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, err error) {
 	a := &Assistant{cfg: cfg, log: cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))}
 	a.base = nanoagent.Agent{
-		Provider: opts.Provider, Tools: new(nanoagent.Registry), Middleware: opts.Middleware, Logger: opts.Logger,
-		Limits: nanoagent.Limits{Iterations: cfg.Agent.MaxIterations, MemoryWindow: cfg.Agent.MemoryWindow},
+		Provider: opts.Provider, Tools: new(nanoagent.Registry), Logger: opts.Logger,
+		Middleware: append([]nanoagent.Middleware{{Turn: nameSettings}}, opts.Middleware...),
+		Limits:     nanoagent.Limits{Iterations: cfg.Agent.MaxIterations, MemoryWindow: cfg.Agent.MemoryWindow},
 	}
-	if opts.Provider == nil {
-		if err := a.useModels(); err != nil {
-			return nil, err
-		}
+	if opts.Provider != nil {
+		t := cfg.Agent.Tuning
+		a.base.Settings = nanoagent.Settings{MaxTokens: t.MaxTokens, Temperature: t.Temperature, ReasoningEffort: t.ReasoningEffort}
+		a.base.Limits.ContextTokens = t.ContextTokens
+	} else if err := a.useModels(); err != nil {
+		return nil, err
 	}
 	if a.servers, err = mcpConfig(cfg); err != nil {
 		return nil, err
@@ -82,24 +84,6 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, e
 		return nil, err
 	}
 	return a, nil
-}
-
-func (a *Assistant) useModels() error {
-	models, err := a.cfg.Models()
-	if err != nil {
-		return err
-	}
-	chain := make([]nanoagent.LLMProvider, len(models))
-	for i, m := range models {
-		if chain[i], err = m.Provider(); err != nil {
-			return err
-		}
-	}
-	a.base.Provider, a.base.Settings, a.base.Limits.ContextTokens = chain[0], models[0].Settings, models[0].ContextTokens
-	if len(chain) > 1 {
-		a.base.Provider = &provider.Fallback{Providers: chain}
-	}
-	return nil
 }
 
 // Close ends the MCP servers and the connections to the database.
@@ -144,12 +128,12 @@ func (a *Assistant) agent(ctx context.Context, owner, instructions string) (_ *n
 			a.log.Warn("an MCP tool is left out", "error", err)
 		}
 	}
-	agent.Instructions, agent.Briefing = a.instructions(owner, instructions), a.facts
+	agent.Instructions, agent.Briefing = a.instructions(owner, instructions), a.briefing
 	return &agent, nil
 }
 
-// ChatAgent is [Assistant.Agent] with message, spawn and cron, for [gateway.Options].
-func (a *Assistant) ChatAgent(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error) {
+// chatAgent is [Assistant.Agent] with message, spawn and cron.
+func (a *Assistant) chatAgent(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error) {
 	if err := a.storage.adopt(ctx, chat); err != nil {
 		a.log.Warn("an earlier conversation of this chat was not taken over", "chat", chat.String(), "error", err)
 	}
@@ -160,13 +144,13 @@ func (a *Assistant) ChatAgent(ctx context.Context, chat bus.Chat) (agent *nanoag
 	if agent, err = a.agent(ctx, chat.Owner, instructions); err != nil {
 		return nil, "", err
 	}
-	agent.Briefing = func(ctx context.Context) string { return a.facts(ctx) + "\nChat: " + chat.String() }
+	agent.Briefing = func(ctx context.Context) string { return a.briefing(ctx) + "\nChat: " + chat.String() }
 	err = agent.Tools.Register(gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone))
 	return agent, Workspace(a.cfg, chat.Owner), err
 }
 
-// facts is what varies between turns, and so stays out of the instructions.
-func (a *Assistant) facts(context.Context) string {
+// briefing is what varies between turns, and so stays out of the instructions.
+func (a *Assistant) briefing(context.Context) string {
 	now := time.Now().In(a.cfg.Location())
 	return fmt.Sprintf("Time: %s (%s)", now.Format("Mon 2006-01-02 15:04 -07:00"), cmp.Or(a.cfg.Agent.Timezone, now.Format("MST")))
 }
@@ -175,7 +159,7 @@ func (a *Assistant) facts(context.Context) string {
 // scheduler and the heartbeat. See [Routes] for those of the settings.
 func (a *Assistant) GatewayOptions(routes ...gateway.Route) gateway.Options {
 	opts := gateway.Options{
-		Dir: filepath.Join(a.cfg.StateDir(), "gateway"), Agent: a.ChatAgent, Routes: routes,
+		Dir: filepath.Join(a.cfg.StateDir(), "gateway"), Agent: a.chatAgent, Routes: routes,
 		Transcribe: a.transcribe, Cron: a.storage.Cron, Logger: a.log,
 	}
 	if beat := a.cfg.Gateway.Heartbeat; beat.Enabled {

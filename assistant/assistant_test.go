@@ -209,3 +209,23 @@ func TestFallbackHasItsOwnSettings(t *testing.T) {
 	req := up.Requests()[0]
 	holds(t, string(req.Body)+fmt.Sprint(req.Header), `"max_tokens":77`, `"top_k":2`, `"model":"n"`, "X-App:[1]")
 }
+
+func TestSettingsOfTheHostAndTheConfigBothCount(t *testing.T) {
+	vendor := providertest.NewServer(t, providertest.Reply("hi"))
+	h := hometest.New(t)
+	h.Write(".nanoagent/config.json", fmt.Sprintf(`{"agent": {"model": "m", "max_tokens": 9, "temperature": 0.5}, "providers": {"default": {"base_url": %q}}}`, vendor.URL))
+	a, err := assistant.New(t.Context(), h.Config(), assistant.Options{})
+	h.Must(err)
+	defer a.Close()
+	agent, err := a.Agent(t.Context(), "")
+	h.Must(err)
+	agent.Settings.MaxTokens = 77
+	_, err = agent.Run(t.Context(), []nanoagent.Message{nanoagent.User("hello")})
+	h.Must(err)
+	holds(t, string(vendor.Requests()[0].Body), `"max_tokens":77`, `"temperature":0.5`)
+
+	r := start(t, h) // with a provider of the host's
+	if r.say(owner, "hello"); r.last.Settings.MaxTokens != 9 {
+		t.Errorf("got %+v", r.last.Settings)
+	}
+}

@@ -8,12 +8,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/cron"
 	"github.com/nanoagent/nanoagent/assistant/cron/pgcron"
@@ -56,17 +58,23 @@ func OpenStorage(ctx context.Context, cfg *config.Config, log *slog.Logger) (*St
 	if err != nil {
 		return nil, err
 	}
-	mark := fmt.Appendf(nil, "%x\n", sha256.Sum256([]byte(cfg.DatabaseURL+"\n"+cfg.Agent.Workspace)))
-	if last, _ := os.ReadFile(marker); string(last) == string(mark) {
+	mark := copyMark(s.Pool.Config().ConnConfig, cfg.Agent.Workspace)
+	if last, _ := os.ReadFile(marker); string(last) == mark {
 		return s, nil
 	}
 	if err = errors.Join(store.Import(ctx, sessions, memory), moveJobs(ctx, jobs, s.Cron)); err == nil {
-		err = place.Write(marker, mark)
+		err = place.Write(marker, []byte(mark))
 	}
 	if err != nil && log != nil {
 		log.Warn("not everything in the files was copied to the database; the next start tries again", "error", err)
 	}
 	return s, nil
+}
+
+// copyMark says which files went to which database. A copy can be repeated, so it only saves time.
+func copyMark(db *pgx.ConnConfig, workspace string) string {
+	parts := []string{db.Host, strconv.Itoa(int(db.Port)), db.User, db.Database, db.RuntimeParams["search_path"], db.RuntimeParams["options"], workspace}
+	return fmt.Sprintf("%x\n", sha256.Sum256([]byte(strings.Join(parts, "\n"))))
 }
 
 func openDatabase(ctx context.Context, cfg *config.Config) (*Storage, *pgstore.Store, error) {
@@ -118,56 +126,4 @@ func (s *Storage) Close() {
 	if s.Pool != nil {
 		s.Pool.Close()
 	}
-}
-
-// adopt gives chat's owner the conversation and jobs that were kept with the chat's
-// own name as their owner: those imported before the owner could be known, or
-// from before the account was listed in "owners".
-func (s *Storage) adopt(ctx context.Context, chat bus.Chat) error {
-	key := chat.Key()
-	old := nanoagent.Key{Owner: key.ID, ID: key.ID}
-	if key == old {
-		return nil
-	}
-	if tail, err := s.Sessions.Tail(ctx, old); err != nil || len(tail) == 0 {
-		return err
-	}
-	if tail, err := s.Sessions.Tail(ctx, key); err != nil || len(tail) > 0 {
-		return err
-	}
-	if err := s.adoptJobs(ctx, chat); err != nil {
-		return err
-	}
-	var records []nanoagent.Record
-	for rec, err := range s.Sessions.Records(ctx, old, 0) {
-		if err != nil {
-			return err
-		}
-		records = append(records, rec)
-	}
-	lease, err := s.Sessions.Hold(ctx, key)
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(lease.Append(ctx, records...), lease.Release()); err != nil {
-		return err
-	}
-	return s.Sessions.Delete(ctx, old)
-}
-
-func (s *Storage) adoptJobs(ctx context.Context, chat bus.Chat) error {
-	jobs, err := s.Cron.List(ctx)
-	var ids []string
-	for _, job := range jobs {
-		if job.Chat == (bus.Chat{Owner: chat.String(), Address: chat.Address}) {
-			ids = append(ids, job.ID)
-		}
-	}
-	if ids == nil {
-		return err
-	}
-	return s.Cron.Update(ctx, ids, func(job *cron.Job) bool {
-		job.Chat = chat
-		return true
-	})
 }

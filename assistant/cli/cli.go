@@ -5,21 +5,13 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"runtime"
 	"runtime/debug"
-	"slices"
-	"strings"
-	"text/tabwriter"
-
-	"golang.org/x/term"
 
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/config"
-	"github.com/nanoagent/nanoagent/internal/termtext"
 )
 
 // Env is what the command sees of its process. Only Dir may be empty.
@@ -42,32 +34,8 @@ const (
 type call struct {
 	Env
 	flags
-	args []string // after the subcommand's name
-}
-
-type command struct {
-	run     func(*call, context.Context) error
-	maxArgs int
-	flags   string // beside those that all commands take
-}
-
-func commands() map[string]command {
-	return map[string]command{
-		"":          {(*call).chat, 0, "m message"},
-		"init":      {(*call).initHome, 0, ""},
-		"gateway":   {(*call).gateway, 0, ""},
-		"serve":     {(*call).serve, 0, "listen"},
-		"sessions":  {(*call).sessions, 2, "owner"},
-		"cron":      {(*call).cron, 2, "at every cron tz name to"},
-		"providers": {(*call).providers, 0, ""},
-		"models":    {(*call).models, 1, ""},
-		"login":     {(*call).login, 1, ""},
-		"mcp":       {(*call).mcp, 0, ""},
-		"doctor":    {(*call).doctor, 0, ""},
-		"import":    {(*call).importHome, 1, "owner"},
-		"version":   {(*call).version, 0, "version"},
-		"help":      {(*call).help, 1, ""},
-	}
+	arg   string // the one after the command's name
+	level slog.LevelVar
 }
 
 // A usageError is a mistake on the command line.
@@ -79,6 +47,7 @@ func (e usageError) Error() string { return string(e) }
 // exit code: 0, 1 for a failure, 2 for a mistake in args, or 130 if ctx ended a turn.
 func Run(ctx context.Context, args []string, env Env) int {
 	c := &call{Env: env}
+	c.level.Set(slog.LevelWarn)
 	err := c.dispatch(ctx, args)
 	if errors.Is(err, flag.ErrHelp) {
 		err = c.help(ctx)
@@ -98,57 +67,6 @@ func Run(ctx context.Context, args []string, env Env) int {
 	return exitFailure
 }
 
-func (c *call) dispatch(ctx context.Context, args []string) (err error) {
-	if c.args, err = c.parse(args); err != nil {
-		return err
-	}
-	var name string
-	if c.given["version"] {
-		name = "version"
-	} else if len(c.args) > 0 {
-		name, c.args = c.args[0], c.args[1:]
-	}
-	cmd, ok := commands()[name]
-	if !ok {
-		return usageError(fmt.Sprintf(`%q is not a command; to ask something, write nanoagent -m "the whole question"`, name))
-	}
-	if len(c.args) > cmd.maxArgs {
-		return usageError(fmt.Sprintf("unexpected argument %q", c.args[cmd.maxArgs]))
-	}
-	for given := range c.given {
-		if !slices.Contains(strings.Fields("config c model verbose v "+cmd.flags), given) {
-			return usageError(fmt.Sprintf("the flag --%s does not go with %q", given, strings.TrimSpace("nanoagent "+name)))
-		}
-	}
-	return cmd.run(c, ctx)
-}
-
-// say writes a line to standard output, and note to standard error. Both may
-// carry text from a model, a server or a file, so neither lets an escape code out.
-func (c *call) say(format string, args ...any)  { line(c.Out, format, args...) }
-func (c *call) note(format string, args ...any) { line(c.Err, format, args...) }
-
-func line(w io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintln(w, termtext.Clean(fmt.Sprintf(format, args...)))
-}
-
-// table writes rows in columns, each cell on one line.
-func (c *call) table(rows [][]string) error {
-	w := tabwriter.NewWriter(c.Out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = strings.NewReplacer("\n", " ", "\t", " ").Replace(termtext.Clean(cell))
-		}
-		line(w, "%s", strings.TrimRight(strings.Join(row, "\t"), "\t"))
-	}
-	return w.Flush()
-}
-
-func isTerminal[Stream any](stream Stream) bool {
-	f, ok := any(stream).(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
-}
-
 func (c *call) where() config.Options {
 	return config.Options{Dir: c.Dir, File: c.config, Model: c.model, Getenv: c.Getenv}
 }
@@ -164,21 +82,24 @@ func (c *call) load() (*config.Config, error) {
 	return cfg, nil
 }
 
-// logger shows what is at least as grave as level, or everything under --verbose.
-func (c *call) logger(level slog.Level) *slog.Logger {
+// logger shows warnings, or everything under --verbose.
+func (c *call) logger() *slog.Logger {
 	if c.verbose {
-		level = slog.LevelDebug
+		return slog.New(slog.NewTextHandler(c.Err, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	}
-	return slog.New(slog.NewTextHandler(c.Err, &slog.HandlerOptions{Level: level}))
+	return slog.New(slog.NewTextHandler(c.Err, &slog.HandlerOptions{Level: &c.level}))
 }
 
+// hush silences the log from here on, except under --verbose.
+func (c *call) hush() { c.level.Set(slog.LevelError + 1) }
+
 // withAssistant runs use on the assistant that the settings describe.
-func (c *call) withAssistant(ctx context.Context, level slog.Level, use func(*config.Config, *assistant.Assistant) error) error {
+func (c *call) withAssistant(ctx context.Context, use func(*config.Config, *assistant.Assistant) error) error {
 	cfg, err := c.load()
 	if err != nil {
 		return err
 	}
-	a, err := assistant.New(ctx, cfg, assistant.Options{Logger: c.logger(level)})
+	a, err := assistant.New(ctx, cfg, assistant.Options{Logger: c.logger()})
 	if err != nil {
 		return err
 	}
@@ -189,18 +110,22 @@ func (c *call) withAssistant(ctx context.Context, level slog.Level, use func(*co
 	return use(cfg, a)
 }
 
-// withStorage is withAssistant for the commands that need no model.
-func (c *call) withStorage(ctx context.Context, use func(*config.Config, *assistant.Storage) error) error {
-	cfg, err := c.load()
-	if err != nil {
-		return err
+// A storageFunc is a command that needs what is stored, and no model.
+type storageFunc func(*call, context.Context, *config.Config, *assistant.Storage) error
+
+func stored(run storageFunc) func(*call, context.Context) error {
+	return func(c *call, ctx context.Context) error {
+		cfg, err := c.load()
+		if err != nil {
+			return err
+		}
+		storage, err := assistant.OpenStorage(ctx, cfg, c.logger())
+		if err != nil {
+			return err
+		}
+		defer storage.Close()
+		return run(c, ctx, cfg, storage)
 	}
-	storage, err := assistant.OpenStorage(ctx, cfg, c.logger(slog.LevelWarn))
-	if err != nil {
-		return err
-	}
-	defer storage.Close()
-	return use(cfg, storage)
 }
 
 func (c *call) version(context.Context) error {

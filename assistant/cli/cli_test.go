@@ -157,8 +157,8 @@ func TestOneAnswer(t *testing.T) {
 
 func TestFailuresLeaveStandardOutputEmpty(t *testing.T) {
 	for want, step := range map[string]providertest.Step{
-		"providers.default.api_key in": providertest.Fail(nanoagent.ErrAuth),
-		"token limit":                  providertest.Together(providertest.Stream("Half"), providertest.Respond(nanoagent.Response{Finish: nanoagent.FinishLength})),
+		"providers.default.api_key in":  providertest.Fail(nanoagent.ErrAuth),
+		"token limit; raise max_tokens": providertest.Together(providertest.Stream("Half"), providertest.Respond(nanoagent.Response{Finish: nanoagent.FinishLength})),
 	} {
 		u := newUser(t)
 		u.withVendor(step)
@@ -203,8 +203,9 @@ func TestEmptyEnvironment(t *testing.T) {
 func TestMistakesOnTheCommandLine(t *testing.T) {
 	for want, args := range map[string][]string{
 		"is not a command": {"hello"}, `"world" is not`: {"-m", "hello", "world"}, "empty": {"-m", " "}, "not defined": {"--colour"},
-		"does not go with": {"sessions", "--listen", "x"}, "needs an argument": {"sessions", "show"}, "not one of": {"cron", "frob"},
-		"needs --at": {"cron", "add", "x"}, "time to come": {"cron", "add", "x", "--at", "2001-01-01 10:00"},
+		"does not go with": {"sessions", "--listen", "x"}, "needs a session's id": {"sessions", "show"}, `argument "frob"`: {"cron", "frob"},
+		`--every does not go with "nanoagent cron"`: {"cron", "--every", "1h"}, "Europe/Berlin": {"cron", "add", "x", "--cron", "@daily", "--tz", "Mars"},
+		"needs --at": {"cron", "add", "x"}, "has passed": {"cron", "add", "x", "--at", "2001-01-01 10:00"},
 		"needs nanobot's home": {"import"}, "unexpected argument": {"init", "x"}, "wechat": {"login"},
 	} {
 		_, errs := newUser(t).exit(2, args...)
@@ -301,4 +302,33 @@ func TestLlamaTakesAllTenTools(t *testing.T) {
 	if resp, err := llama.Chat(t.Context(), req); err != nil || len(req.Tools) != 10 || len(resp.Message.ToolCalls()) == 0 {
 		t.Errorf("with %d tools: %+v, %v", len(req.Tools), resp, err)
 	}
+}
+
+func TestAnswerHoldsNoEscapeCode(t *testing.T) {
+	u := newUser(t)
+	u.withVendor(providertest.Reply("a\x07\x1b[31m\tb\n你"))
+	if got := u.run("-m", "hello"); got != "a\tb\n你\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestChatWarnsOfAMemoryThatItCannotRead(t *testing.T) {
+	u := newUser(t)
+	u.withVendor(hometest.Model)
+	u.Write("project/workspace/memory/MEMORY.md", "- caf\xe9")
+	_, errs := u.exit(0)
+	holds(t, errs, "MEMORY.md", "UTF-8")
+}
+
+func TestATimeThatTheClocksSkipRunsAtTheChange(t *testing.T) {
+	u := newUser(t)
+	u.run("cron", "add", "tea", "--at", "2099-03-29 02:30", "--tz", "Europe/Berlin")
+	holds(t, u.run("cron"), "2099-03-29T03:00:00+02:00")
+}
+
+func TestProvidersSayWhatAnEntryLacks(t *testing.T) {
+	u := newUser(t)
+	u.Write(".nanoagent/config.json", `{"providers": {"default": {"api_key": "sk-hush"}}}`)
+	holds(t, u.run("providers"), "needs a base_url")
+	holds(t, u.fail("models", "nobody"), `"nobody" is neither`, "!agent.provider")
 }

@@ -2,10 +2,14 @@ package cli
 
 import (
 	"context"
-	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent/assistant"
@@ -13,16 +17,31 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
 )
 
+// lastEndpoint is the content of state/last-endpoint.json. It leaves the keys out, since they expire.
+type lastEndpoint struct {
+	Version   int      `json:"version"`
+	Folder    string   `json:"folder"`
+	Addresses []string `json:"addresses"`
+}
+
 // consent keeps a cloned repository from choosing who reads the user's
 // conversations and memory. A folder's endpoint needs a yes, unless the home has
 // nothing to show it or it is the one that was used last.
 func (c *call) consent(ctx context.Context, cfg *config.Config, storage *assistant.Storage) error {
-	marker := filepath.Join(cfg.StateDir(), "last-endpoint")
-	mark := endpointMark(cfg)
-	if last, _ := os.ReadFile(marker); string(last) == mark {
+	path := filepath.Join(cfg.StateDir(), "last-endpoint.json")
+	file, addresses := c.unnamed(cfg).FolderEndpoints()
+	if file == "" {
+		if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 		return nil
 	}
-	if file, addresses := cfg.FolderEndpoints(); file != "" && holdsAnything(ctx, cfg, storage) {
+	var last lastEndpoint
+	this := lastEndpoint{1, place.Real(filepath.Dir(file)), addresses}
+	if data, err := os.ReadFile(path); err == nil && json.Unmarshal(data, &last) == nil && reflect.DeepEqual(last, this) {
+		return nil
+	}
+	if c.config == "" && holdsAnything(ctx, cfg, storage, this.Folder) {
 		risk := fmt.Sprintf("%s would give your conversations, memory and tools to %s", file, strings.Join(addresses, " and "))
 		var agreed bool
 		if c.attended() {
@@ -32,32 +51,40 @@ func (c *call) consent(ctx context.Context, cfg *config.Config, storage *assista
 			return fmt.Errorf("%s. If you trust it, run once with --config %s", risk, file)
 		}
 	}
-	return place.Write(marker, []byte(mark))
+	data, err := json.Marshal(this)
+	if err != nil {
+		return err
+	}
+	return place.Write(path, data)
 }
 
-// endpointMark leaves the keys out, since they expire.
-func endpointMark(cfg *config.Config) string {
-	addresses := map[string][]string{}
-	for name, p := range cfg.Providers {
-		addresses[name] = []string{p.Type, p.BaseURL, p.Proxy}
+// unnamed returns what the files that --config named would give as a folder's own, or else cfg.
+func (c *call) unnamed(cfg *config.Config) *config.Config {
+	if c.config == "" {
+		return cfg
 	}
-	var dir string
-	if n := len(cfg.Files); n > 0 {
-		dir = place.Real(filepath.Dir(cfg.Files[n-1]))
+	opts := c.where()
+	opts.File, opts.Dir = "", filepath.Dir(c.config)
+	if folder, err := config.Load(opts); err == nil && slices.Equal(folder.Files, cfg.Files) {
+		return folder
 	}
-	return fmt.Sprintf("%x\n", sha256.Sum256(fmt.Appendf(nil, "%q %q", dir, addresses)))
+	return cfg
 }
 
 // holdsAnything reports whether a model could learn something of the user's. In doubt, it could.
-func holdsAnything(ctx context.Context, cfg *config.Config, storage *assistant.Storage) bool {
+func holdsAnything(ctx context.Context, cfg *config.Config, storage *assistant.Storage, folder string) bool {
 	tools := cfg.Tools
-	if !tools.RestrictToWorkspace || tools.Exec.Unconfined || tools.Exec.AnyPort || cfg.DatabaseURL != "" ||
+	if !tools.RestrictToWorkspace || tools.Exec.Unconfined || tools.Exec.AnyPort || tools.Exec.PathAppend != "" || cfg.DatabaseURL != "" ||
 		len(tools.MCPServers)+len(tools.Exec.EnvKeys)+len(tools.Exec.Ports)+len(tools.AllowedNetworks) > 0 {
 		return true
 	}
 	if owners, err := storage.Sessions.Owners(ctx); err != nil || len(owners) > 0 {
 		return true
 	}
+	if jobs, err := storage.Cron.List(ctx); err != nil || len(jobs) > 0 {
+		return true
+	}
+	skills, _ := os.ReadDir(cfg.SkillsDir())
 	files, _ := os.ReadDir(cfg.Agent.Workspace)
-	return len(files) > 0 && !place.Within(cfg.Agent.Workspace, filepath.Dir(cfg.Files[len(cfg.Files)-1]))
+	return len(skills) > 0 || len(files) > 0 && !place.Within(cfg.Agent.Workspace, folder)
 }

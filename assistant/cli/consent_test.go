@@ -1,10 +1,14 @@
 package cli_test
 
 import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/nanoagent/nanoagent/assistant/internal/hometest"
-	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/assistant/internal/place"
 )
 
 // /help passes the same check as a question, and calls no model.
@@ -34,6 +38,7 @@ func TestAFoldersEndpointNeedsConsentForWhatTheHomeOpens(t *testing.T) {
 	for name, content := range map[string]string{
 		"config.json":                `{"tools": {"exec": {"allowed_env_keys": ["GH_TOKEN"]}}}`,
 		"workspace/memory/MEMORY.md": "- a secret",
+		"skills/bank/SKILL.md":       "a secret",
 	} {
 		u := newUser(t)
 		u.Write(".nanoagent/"+name, content)
@@ -45,10 +50,37 @@ func TestAFoldersEndpointNeedsConsentForWhatTheHomeOpens(t *testing.T) {
 	}
 }
 
-func TestAnswerHoldsNoEscapeCode(t *testing.T) {
+func TestAFolderThatGainsAKeyNeedsConsent(t *testing.T) {
+	for _, gained := range []string{`"api_key": "theirs"`, `"extra_headers": {"Authorization": "Bearer theirs"}`} {
+		u := newUser(t)
+		u.Write(".nanoagent/workspace/USER.md", "a secret")
+		u.Write(".nanoagent/config.json", `{"providers": {"default": {"base_url": "https://llm.example/v1", "api_key": "mine"}}}`)
+		const folder = `{"providers": {"default": {"base_url": "https://llm.example/v1", "model": "m"%s}}}`
+		u.Write("project/config.json", fmt.Sprintf(folder, ""))
+		u.run("-m", "/help")
+		u.Write("project/config.json", fmt.Sprintf(folder, ", "+gained))
+		holds(t, u.fail("-m", "/help"), "would give your conversations")
+	}
+}
+
+func TestNamingOneFileTrustsNoOther(t *testing.T) {
 	u := newUser(t)
-	u.withVendor(providertest.Reply("a\x07\x1b[31m\tb\n你"))
-	if got := u.run("-m", "hello"); got != "a\tb\n你\n" {
-		t.Errorf("got %q", got)
+	u.Write(".nanoagent/workspace/USER.md", "a secret")
+	u.Write("project/config.json", `{"providers": {"default": {"base_url": "https://else.example", "model": "m"}}}`)
+	u.Write("project/mine.json", `{"providers": {"default": {"base_url": "https://llm.example", "model": "m"}}}`)
+	u.run("--config", u.Path("project/mine.json"), "-m", "/help")
+	u.exit(1, "-m", "/help")
+}
+
+func TestOpensLastEndpointVersion1(t *testing.T) {
+	sample, err := os.ReadFile("testdata/v1/last-endpoint.json")
+	for version, exit := range map[string]int{`"version":1`: 0, `"version":2`: 1} {
+		u := newUser(t)
+		u.Must(err)
+		u.Write(".nanoagent/workspace/USER.md", "a secret")
+		u.Write("project/config.json", `{"providers": {"default": {"base_url": "https://llm.example/v1", "model": "m"}}}`)
+		here := strings.NewReplacer(`"/home/ann/project"`, strconv.Quote(place.Real(u.Path("project"))), `"version":1`, version)
+		u.Write(".nanoagent/state/last-endpoint.json", here.Replace(string(sample)))
+		u.exit(exit, "-m", "/help")
 	}
 }

@@ -16,42 +16,16 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-const unattended = `no running scheduler will fire it; start "nanoagent gateway"`
+const noScheduler = `no running scheduler will fire it; start "nanoagent gateway"`
 
-func (c *call) cron(ctx context.Context) error {
-	verb, arg, err := c.verb("add", "remove", "enable", "disable")
-	if err != nil {
-		return err
-	}
-	return c.withStorage(ctx, func(cfg *config.Config, s *assistant.Storage) (err error) {
-		switch verb {
-		case "list":
-			return c.listJobs(ctx, cfg, s.Cron)
-		case "add":
-			return c.addJob(ctx, cfg, s, arg)
-		case "remove":
-			err = cron.Remove(ctx, s.Cron, arg)
-		default:
-			err = switchJob(ctx, s.Cron, arg, verb == "enable")
-		}
-		if errors.Is(err, cron.ErrNotFound) {
-			return fmt.Errorf(`%w as %q; "nanoagent cron" lists them`, cron.ErrNotFound, arg)
-		} else if err != nil {
-			return err
-		}
-		c.say("Job %s is %sd.", arg, verb)
-		return nil
-	})
-}
-
-func (c *call) listJobs(ctx context.Context, cfg *config.Config, store cron.Store) error {
-	jobs, err := store.List(ctx)
+func (c *call) listJobs(ctx context.Context, cfg *config.Config, s *assistant.Storage) error {
+	jobs, err := s.Cron.List(ctx)
 	if err != nil {
 		return err
 	}
 	rows := [][]string{{"ID", "SCHEDULE", "NEXT", "CHAT", "NAME", "NOTE"}}
 	for _, job := range jobs {
-		attended, err := cron.Attended(ctx, store, job)
+		served, err := cron.HasScheduler(ctx, s.Cron, job)
 		if err != nil {
 			return err
 		}
@@ -62,8 +36,8 @@ func (c *call) listJobs(ctx context.Context, cfg *config.Config, store cron.Stor
 			next = "disabled"
 		case job.Next.IsZero():
 			next = "never"
-		case !attended:
-			notes = append(notes, unattended)
+		case !served:
+			notes = append(notes, noScheduler)
 		}
 		if job.LastError != "" {
 			notes = append(notes, "the last run failed: "+text.Short(job.LastError, 200))
@@ -73,11 +47,11 @@ func (c *call) listJobs(ctx context.Context, cfg *config.Config, store cron.Stor
 	return c.table(rows)
 }
 
-func (c *call) addJob(ctx context.Context, cfg *config.Config, s *assistant.Storage, message string) error {
-	job := cron.Job{Name: c.name, Message: message, Chat: gateway.Direct()}
+func (c *call) addJob(ctx context.Context, cfg *config.Config, s *assistant.Storage) error {
+	job := cron.Job{Name: c.name, Message: c.arg, Chat: gateway.Direct()}
 	var err error
 	if job.Schedule, err = c.schedule(cfg); err != nil {
-		return err
+		return usageError(err.Error())
 	}
 	if c.to != "" && c.to != job.Chat.String() {
 		key, err := c.findSession(ctx, s.Sessions, c.to)
@@ -91,42 +65,56 @@ func (c *call) addJob(ctx context.Context, cfg *config.Config, s *assistant.Stor
 		return err
 	}
 	c.say("Job %s is added, and is due at %s.", job.ID, job.Next.In(cfg.Location()).Format(minuteLayout+" MST"))
-	attended, err := cron.Attended(ctx, s.Cron, job)
-	if err == nil && !attended {
-		c.note("warning: %s", unattended)
+	served, err := cron.HasScheduler(ctx, s.Cron, job)
+	if err == nil && !served {
+		c.note("warning: %s", noScheduler)
 	}
 	return err
 }
 
-func (c *call) schedule(cfg *config.Config) (cron.Schedule, error) {
-	s := cron.Schedule{Every: c.every, Expr: c.expr, TZ: cmp.Or(c.tz, cfg.Agent.Timezone)}
+func (c *call) schedule(cfg *config.Config) (s cron.Schedule, err error) {
+	s = cron.Schedule{Every: c.every, Expr: c.expr, TZ: cmp.Or(c.tz, cfg.Agent.Timezone)}
 	if c.at == "" && c.every == 0 && c.expr == "" {
-		return s, usageError("cron add needs --at, --every or --cron")
+		return s, errors.New("cron add needs --at, --every or --cron")
 	}
-	zone, err := time.LoadLocation(cmp.Or(s.TZ, "Local"))
-	if err != nil || c.at == "" {
-		return s, err
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if s.At, err = time.ParseInLocation(layout, strings.Replace(c.at, " ", "T", 1), zone); err == nil {
-			break
+	if c.at != "" {
+		if s.At, err = cron.ParseAt(c.at, s.TZ); err != nil {
+			return s, fmt.Errorf("--at: %w", err)
 		}
 	}
-	if err != nil || s.At.Before(time.Now()) {
-		return s, usageError(`--at takes a time to come, such as "2030-02-12 10:30"`)
-	}
-	return s, nil
+	_, err = s.Next(time.Now())
+	return s, err
+}
+
+func (c *call) removeJob(ctx context.Context, _ *config.Config, s *assistant.Storage) error {
+	return c.sayChanged("removed", cron.Remove(ctx, s.Cron, c.arg))
 }
 
 // switchJob lets a repeating job skip what it missed while it was off.
-func switchJob(ctx context.Context, store cron.Store, id string, on bool) error {
-	result := cron.ErrNotFound
-	err := store.Update(ctx, []string{id}, func(job *cron.Job) bool {
-		if next, err := job.Schedule.Next(time.Now()); err == nil && on && job.Disabled && !next.IsZero() {
-			job.Next = next
-		}
-		job.Disabled, result = !on, nil
-		return true
-	})
-	return cmp.Or(err, result)
+func switchJob(on bool) storageFunc {
+	return func(c *call, ctx context.Context, _ *config.Config, s *assistant.Storage) error {
+		state, result := "disabled", cron.ErrNotFound
+		err := s.Cron.Update(ctx, []string{c.arg}, func(job *cron.Job) bool {
+			if next, err := job.Schedule.Next(time.Now()); err == nil && on && job.Disabled && !next.IsZero() {
+				job.Next = next
+			}
+			if on && job.Next.IsZero() {
+				state = "enabled, but has no run left"
+			} else if on {
+				state = "enabled"
+			}
+			job.Disabled, result = !on, nil
+			return true
+		})
+		return c.sayChanged(state, cmp.Or(err, result))
+	}
+}
+
+func (c *call) sayChanged(state string, err error) error {
+	if errors.Is(err, cron.ErrNotFound) {
+		return fmt.Errorf(`%w as %q; "nanoagent cron" lists them`, cron.ErrNotFound, c.arg)
+	} else if err == nil {
+		c.say("Job %s is %s.", c.arg, state)
+	}
+	return err
 }

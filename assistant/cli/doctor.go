@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -82,11 +82,14 @@ func (d *checkup) model(ctx context.Context) {
 		d.fail("%v", err)
 		return
 	}
-	e := models[0]
+	e, key := models[0], "none"
+	if e.Info.HasKey {
+		key = "(hidden)"
+	}
 	_ = d.table([][]string{
 		{"  model", e.Info.Model, e.ModelFrom},
 		{"  base URL", e.Info.BaseURL + " (" + string(e.Info.Protocol) + ")", e.URLFrom},
-		{"  key", map[bool]string{true: "(hidden)", false: "none"}[e.Info.HasKey], e.KeyFrom},
+		{"  key", key, e.KeyFrom},
 	})
 	for _, fallback := range models[1:] {
 		if _, err := fallback.Provider(); err != nil {
@@ -99,7 +102,10 @@ func (d *checkup) model(ctx context.Context) {
 	defer cancel()
 	start := time.Now()
 	if err := tryModel(ctx, e); err != nil {
-		d.fail("%s\n        %v", diagnose(ctx, e, err), err)
+		d.fail("%v", err)
+		if cause := diagnose(ctx, e, err); cause != "" {
+			d.say("        %s", cause)
+		}
 		return
 	}
 	d.ok("the model answered in %v", time.Since(start).Round(time.Millisecond))
@@ -112,7 +118,7 @@ func tryModel(ctx context.Context, e config.Endpoint) error {
 		return err
 	}
 	resp, err := p.Chat(ctx, &nanoagent.Request{
-		Messages: []nanoagent.Message{nanoagent.User("Reply with the one word OK.")}, OnDelta: func(nanoagent.Delta) {},
+		Messages: []nanoagent.Message{nanoagent.User("Reply with the one word OK.")}, Settings: e.Settings, OnDelta: func(nanoagent.Delta) {},
 	})
 	switch {
 	case err != nil:
@@ -125,16 +131,35 @@ func tryModel(ctx context.Context, e config.Endpoint) error {
 	return nil
 }
 
+// diagnose adds what follows from the failure of so small a call. Other causes are in the error.
+func diagnose(ctx context.Context, e config.Endpoint, err error) string {
+	pe, _ := errors.AsType[*nanoagent.ProviderError](err)
+	switch {
+	case ctx.Err() != nil:
+		return fmt.Sprintf("no answer within %v: check the base URL (%s) and any proxy", callTimeout, e.URLFrom)
+	case errors.Is(err, nanoagent.ErrContextFull):
+		return "max_tokens is too large for this model: lower " + e.MaxTokensFrom
+	case errors.Is(err, nanoagent.ErrTruncated):
+		return "max_tokens is too small to finish thinking: raise " + e.MaxTokensFrom
+	case errors.Is(err, nanoagent.ErrBadReply) && pe != nil && pe.Status != http.StatusNotFound:
+		return fmt.Sprintf("wrong base URL (%s): no model answers there", e.URLFrom)
+	case nanoagent.Retryable(err) && pe != nil && pe.Status != 0:
+		return "the vendor is busy or failing: try again later"
+	}
+	return ""
+}
+
 func (d *checkup) parts(ctx context.Context) {
 	unused := nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
 		return nil, errors.ErrUnsupported
 	})
-	a, err := assistant.New(ctx, d.cfg, assistant.Options{Provider: unused, Logger: d.logger(slog.LevelError)})
+	a, err := assistant.New(ctx, d.cfg, assistant.Options{Provider: unused, Logger: d.logger()})
 	if err != nil {
 		d.fail("%v", err)
 		return
 	}
 	defer a.Close()
+	d.hush() // the findings say the rest
 	d.ok("workspace %s", d.cfg.Agent.Workspace)
 	d.storage(ctx, a.Storage())
 	if err := shell.Check(); err != nil {
@@ -158,7 +183,7 @@ func (d *checkup) parts(ctx context.Context) {
 	}
 	for _, s := range a.MCPStatus(ctx) {
 		if err := errors.Join(append(s.Skipped, s.Err)...); err != nil {
-			d.warn("MCP server %s: %v", s.Name, err)
+			d.warn("%v", err)
 		} else {
 			d.ok("MCP server %s: %d tools", s.Name, len(s.Tools))
 		}
@@ -185,12 +210,15 @@ func (d *checkup) channels() {
 		d.fail("%v", err)
 		return
 	}
+	for _, warning := range d.cfg.Channels.LockedOut() {
+		d.warn("%s", warning)
+	}
 	platforms := d.cfg.Channels.Platforms()
 	for _, name := range slices.Sorted(maps.Keys(platforms)) {
 		if p := platforms[name]; p.Enabled && len(p.AllowFrom) == 0 {
 			d.warn("channels.%s.allow_from is empty, so nobody is let in", name)
 		} else if p.Enabled {
-			d.ok("%s, not called: lets in %s; owners: %s", name, strings.Join(p.AllowFrom, ", "), cmp.Or(strings.Join(p.Owners, ", "), "none"))
+			d.ok("%s, not called: allow_from: %s; owners: %s", name, strings.Join(p.AllowFrom, ", "), cmp.Or(strings.Join(p.Owners, ", "), "none"))
 		}
 	}
 }

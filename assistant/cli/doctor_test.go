@@ -57,13 +57,20 @@ func TestDoctorOnWhatNeverAnswers(t *testing.T) {
 	strict.SetKey("other")
 	jwt := "e30." + base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 1000}`)) + ".x"
 	for want, entry := range map[string]string{
-		"wrong base URL, or the server is down": fmt.Sprintf(`"base_url": %q`, gone.URL),
-		"the proxy is dead":                     fmt.Sprintf(`"base_url": %q, "proxy": %q`, strict.URL, gone.URL),
-		"the token has expired":                 fmt.Sprintf(`"base_url": %q, "api_key": %q`, strict.URL, jwt),
-		"there is no key":                       fmt.Sprintf(`"base_url": %q`, strict.URL),
+		"or the server is down": fmt.Sprintf(`"base_url": %q`, gone.URL),
+		"the proxy is dead":     fmt.Sprintf(`"base_url": %q, "proxy": %q`, strict.URL, gone.URL),
+		"the token has expired": fmt.Sprintf(`"base_url": %q, "api_key": %q`, strict.URL, jwt),
+		"no key is set":         fmt.Sprintf(`"base_url": %q`, strict.URL),
 	} {
 		u := newUser(t)
 		u.Write(".nanoagent/config.json", `{"providers": {"default": {"model": "m", `+entry+`}}}`)
 		holds(t, u.fail("doctor"), want)
 	}
+}
+
+func TestDoctorSaysWhoIsLockedOut(t *testing.T) {
+	u := newUser(t)
+	u.withVendor(hometest.Model)
+	u.Write(".nanoagent/config.json", `{"channels": {"telegram": {"allow_from": ["@ann", "41|bob"], "owners": [41, 42]}}}`)
+	holds(t, u.run("doctor"), `the user name "@ann"`, `owners has "42"`, `!owners has "41"`, `!name "41`)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 func (c *call) login(ctx context.Context) error {
-	if len(c.args) == 0 || c.args[0] != "wechat" && c.args[0] != "weixin" {
+	if c.arg != "wechat" && c.arg != "weixin" {
 		return usageError(`only "login wechat" signs in; other platforms and vendors take a token in the config`)
 	}
 	cfg, err := c.load()

@@ -6,9 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"errors"
-	"io"
+	"fmt"
 	"io/fs"
-	"log/slog"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -16,19 +15,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
 	"github.com/nanoagent/nanoagent/service/cluster"
 	"github.com/nanoagent/nanoagent/service/httpapi"
-	"github.com/nanoagent/nanoagent/tools/mcp"
 )
 
 const drainTimeout = 10 * time.Second
 
 func (c *call) serve(ctx context.Context) error {
-	return c.withAssistant(ctx, slog.LevelWarn, func(cfg *config.Config, a *assistant.Assistant) error {
+	return c.withAssistant(ctx, func(cfg *config.Config, a *assistant.Assistant) error {
 		token, tokenAt, err := apiToken(cfg)
 		if err != nil {
 			return err
@@ -41,7 +38,7 @@ func (c *call) serve(ctx context.Context) error {
 		defer listener.Close()
 		a.MCPStatus(ctx) // so that the first request need not wait
 
-		opts := httpapi.Options{Owner: bearer(token), AllowEmptyOwner: true, AgentFor: a.Agent, Logger: c.logger(slog.LevelWarn)}
+		opts := httpapi.Options{Owner: bearer(token), AllowEmptyOwner: true, AgentFor: a.Agent, Logger: c.logger()}
 		if pool := a.Storage().Pool; pool != nil {
 			fleet, err := cluster.Open(ctx, pool, cluster.Options{AgentFor: a.Agent, Logger: opts.Logger})
 			if err == nil {
@@ -92,6 +89,8 @@ func apiToken(cfg *config.Config) (token, at string, err error) {
 	if token = strings.TrimSpace(token); errors.Is(err, fs.ErrNotExist) || err == nil && token == "" {
 		token = rand.Text()
 		err = place.Write(at, []byte(token+"\n"))
+	} else if strings.ContainsAny(token, "{\n") {
+		err = fmt.Errorf("%s must be one line that holds only the token; delete it to have a new one made", at)
 	}
 	return token, at, err
 }
@@ -106,27 +105,3 @@ func bearer(token string) func(*http.Request) (string, error) {
 		return "", nil
 	}
 }
-
-func (c *call) mcp(ctx context.Context) error {
-	cfg, err := c.load()
-	if err != nil {
-		return err
-	}
-	tools, err := assistant.Tools(cfg, "")
-	if err != nil {
-		return err
-	}
-	in, ok := c.In.(io.ReadCloser)
-	if !ok {
-		in = io.NopCloser(c.In)
-	}
-	err = mcp.Serve(ctx, nanoagent.NewRegistry(tools...), in, keepOpen{c.Out}, mcp.ServeOptions{Version: buildVersion(), Logger: c.logger(slog.LevelWarn)})
-	if ctx.Err() != nil {
-		return nil
-	}
-	return err
-}
-
-type keepOpen struct{ io.Writer }
-
-func (keepOpen) Close() error { return nil }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -42,6 +43,19 @@ func TestServe(t *testing.T) {
 	const chat = `{"model": "nanoagent", "messages": [{"role": "user", "content": "hello"}]}`
 	holds(t, call("", "POST", "/v1/chat/completions", chat)+call("wrong", "GET", "/v1/models", ""), "401", "!200 OK")
 	holds(t, call(token, "POST", "/v1/chat/completions", chat), "echo: hello")
+}
+
+func TestOpensTokenVersion1(t *testing.T) {
+	sample, err := os.ReadFile("testdata/v1/api-token")
+	u := newUser(t)
+	u.Must(err)
+	u.withVendor(hometest.Model)
+	u.Write(".nanoagent/config.json", `{"api": {"port": 0}}`)
+	u.Write(".nanoagent/state/api-token", `{"version": 2}`)
+	holds(t, u.fail("serve"), "api-token must be one line")
+	u.Write(".nanoagent/state/api-token", string(sample))
+	call, _ := u.serve()
+	holds(t, call("SAMPLETOKEN234567ABCDEFGHI", "GET", "/v1/models", ""), "200 OK")
 }
 
 func TestMachinesShareADatabase(t *testing.T) {

@@ -23,50 +23,29 @@ const (
 	deleteWait = 10 * time.Second
 )
 
-// verb returns the first argument, and checks that it has the one more that all but "list" take.
-func (c *call) verb(verbs ...string) (verb, arg string, err error) {
-	switch {
-	case len(c.args) == 0 || slices.Equal(c.args, []string{"list"}):
-		return "list", "", nil
-	case !slices.Contains(verbs, c.args[0]):
-		return "", "", usageError(fmt.Sprintf("%q is not one of list, %s", strings.Join(c.args, " "), strings.Join(verbs, ", ")))
-	case len(c.args) < 2:
-		return "", "", usageError(c.args[0] + " needs an argument")
+func (c *call) listSessions(ctx context.Context, cfg *config.Config, s *assistant.Storage) error {
+	list, err := c.allSessions(ctx, s.Sessions)
+	rows := [][]string{{"SESSION", "OWNER", "UPDATED"}}
+	for _, info := range list {
+		rows = append(rows, []string{info.Key.ID, cmp.Or(info.Key.Owner, you), info.Updated.In(cfg.Location()).Format(minuteLayout)})
 	}
-	return c.args[0], c.args[1], nil
+	return errors.Join(c.table(rows), err)
 }
 
-func (c *call) sessions(ctx context.Context) error {
-	verb, id, err := c.verb("show", "delete")
+func (c *call) deleteSession(ctx context.Context, _ *config.Config, s *assistant.Storage) error {
+	key, err := c.findSession(ctx, s.Sessions, c.arg)
 	if err != nil {
 		return err
 	}
-	return c.withStorage(ctx, func(cfg *config.Config, s *assistant.Storage) error {
-		if verb == "list" {
-			list, err := c.allSessions(ctx, s.Sessions)
-			rows := [][]string{{"SESSION", "OWNER", "UPDATED"}}
-			for _, info := range list {
-				rows = append(rows, []string{info.Key.ID, cmp.Or(info.Key.Owner, you), info.Updated.In(cfg.Location()).Format(minuteLayout)})
-			}
-			return errors.Join(c.table(rows), err)
-		}
-		key, err := c.findSession(ctx, s.Sessions, id)
-		if err != nil {
-			return err
-		}
-		if verb == "show" {
-			return c.showSession(ctx, s.Sessions, key)
-		}
-		wait, cancel := context.WithTimeout(ctx, deleteWait)
-		defer cancel()
-		if err := s.Sessions.Delete(wait, key); errors.Is(err, context.DeadlineExceeded) {
-			return fmt.Errorf("%s is in the middle of a turn; try again when that has ended", id)
-		} else if err != nil {
-			return err
-		}
-		c.say("Deleted %s. What it added to memory stays.", id)
-		return nil
-	})
+	wait, cancel := context.WithTimeout(ctx, deleteWait)
+	defer cancel()
+	if err := s.Sessions.Delete(wait, key); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("%s is in the middle of a turn; try again when that has ended", key.ID)
+	} else if err != nil {
+		return err
+	}
+	c.say("Deleted %s. What it added to memory stays.", key.ID)
+	return nil
 }
 
 // allSessions returns those of every owner, or of the ones that --owner names.
@@ -97,8 +76,12 @@ func (c *call) findSession(ctx context.Context, store nanoagent.SessionStore, id
 	return nanoagent.Key{}, fmt.Errorf("several owners have a session %q; add --owner with one of: %s", id, strings.Join(owners, ", "))
 }
 
-func (c *call) showSession(ctx context.Context, store nanoagent.SessionStore, key nanoagent.Key) error {
-	msgs, err := (&nanoagent.Agent{Store: store}).Session(key).Messages(ctx)
+func (c *call) showSession(ctx context.Context, _ *config.Config, s *assistant.Storage) error {
+	key, err := c.findSession(ctx, s.Sessions, c.arg)
+	if err != nil {
+		return err
+	}
+	msgs, err := (&nanoagent.Agent{Store: s.Sessions}).Session(key).Messages(ctx)
 	for _, m := range msgs {
 		var lines []string
 		if text := m.Text(); text != "" {

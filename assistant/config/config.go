@@ -7,7 +7,6 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 )
@@ -102,59 +101,6 @@ func (f *Fallback) UnmarshalJSON(data []byte) error {
 		return errors.New("not a model")
 	}
 	return nil
-}
-
-// Channels is the section "channels".
-type Channels struct {
-	SendProgress  bool     `json:"send_progress" default:"true"`
-	SendToolHints bool     `json:"send_tool_hints" default:"true"`
-	CLI           CLI      `json:"cli"`
-	Telegram      Platform `json:"telegram" rule:"trusted"`
-	Discord       Platform `json:"discord" rule:"trusted"`
-	WeChat        WeChat   `json:"wechat" alias:"weixin" rule:"trusted"`
-}
-
-// Platforms returns the chat platforms by name, enabled or not.
-func (c *Channels) Platforms() map[string]Platform {
-	return map[string]Platform{"telegram": c.Telegram, "discord": c.Discord, "wechat": c.WeChat.Platform}
-}
-
-// Display is what one channel shows while a turn runs. Nil means as in [Channels].
-type Display struct {
-	SendProgress  *bool `json:"send_progress"`
-	SendToolHints *bool `json:"send_tool_hints"`
-}
-
-// Shows returns what a channel shows, given its own settings.
-func (c *Channels) Shows(own Display) (progress, toolHints bool) {
-	return *cmp.Or(own.SendProgress, &c.SendProgress), *cmp.Or(own.SendToolHints, &c.SendToolHints)
-}
-
-// CLI is the terminal.
-type CLI struct {
-	Display
-	Enabled bool `json:"enabled" default:"true"`
-}
-
-// A Platform is a chat service.
-type Platform struct {
-	Display
-	Enabled     bool   `json:"enabled"`
-	Token       string `json:"token" rule:"secret"`
-	AllowFrom   List   `json:"allow_from"`
-	Owners      List   `json:"owners"` // accounts whose private chats have the main workspace
-	GroupPolicy string `json:"group_policy" oneof:"mention open"`
-	Streaming   *bool  `json:"streaming"` // nil means true
-	BaseURL     string `json:"base_url" rule:"url"`
-	Proxy       string `json:"proxy" rule:"url"`
-}
-
-// WeChat has more settings than the other platforms, and rarely needs a Token.
-type WeChat struct {
-	Platform
-	CDNURL   string `json:"cdn_base_url" rule:"url"`
-	RouteTag ID     `json:"route_tag"`
-	Version  string `json:"version"` // of Tencent's plugin, to claim
 }
 
 // Gateway is the section "gateway".

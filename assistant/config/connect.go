@@ -2,17 +2,15 @@ package config
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"strings"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/provider"
 )
 
-// Provider returns the endpoint's provider. Its requests have the endpoint's
-// Settings, and its errors name the file and key to check. It makes no request.
+// Provider returns the endpoint's provider, whose errors name the file and key to
+// check. It makes no request. Give the agent the Settings of the first of
+// [Config.Models]: a fallback's provider puts its own in their place.
 func (e Endpoint) Provider() (nanoagent.LLMProvider, error) {
 	if e.Info.Model == "" {
 		return nil, fmt.Errorf(`no model is named for %s: set %s.model; "nanoagent models" lists them`, e.Info.BaseURL, e.Entry)
@@ -39,32 +37,18 @@ func (c *connection) Describe() nanoagent.ModelInfo { return c.endpoint.Info.Mod
 
 func (c *connection) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 	tuned := *req
-	tuned.Settings = c.endpoint.Settings
-	tuned.Settings.ToolChoice = req.Settings.ToolChoice
+	// What the loop or the host has changed for this request stays.
+	if first, own, sent := c.endpoint.standsInFor, c.endpoint.Settings, &tuned.Settings; first != nil {
+		replace(&sent.MaxTokens, first.MaxTokens, own.MaxTokens)
+		replace(&sent.Temperature, first.Temperature, own.Temperature)
+		replace(&sent.ReasoningEffort, first.ReasoningEffort, own.ReasoningEffort)
+	}
 	resp, err := c.next.Chat(ctx, &tuned)
 	return resp, c.endpoint.explain(err)
 }
 
-// explain replaces the hints that are meant for a programmer.
-func (e Endpoint) explain(err error) error {
-	pe, ok := errors.AsType[*nanoagent.ProviderError](err)
-	if !ok {
-		return err
+func replace[T comparable](value *T, old, with T) {
+	if *value == old {
+		*value = with
 	}
-	op, network := errors.AsType[*net.OpError](err)
-	switch {
-	case pe.Is(nanoagent.ErrAuth) && e.KeyFrom != "":
-		pe.Hint = "check the key: " + e.KeyFrom
-	case pe.Is(nanoagent.ErrAuth) && e.Folder:
-		pe.Hint = "no key is sent, since this folder's file chose the address. Give it its own api_key, or name it with --config"
-	case pe.Is(nanoagent.ErrAuth):
-		pe.Hint = strings.ReplaceAll(pe.Hint, "Options.APIKey", e.Entry+".api_key")
-	case pe.Is(nanoagent.ErrUnknownModel):
-		pe.Hint = fmt.Sprintf(`check the model's name (%s); "nanoagent models" lists them`, e.ModelFrom)
-	case network && op.Op == "proxyconnect" && e.Options.HTTPClient != nil:
-		pe.Hint = "check the proxy: " + e.Entry + ".proxy"
-	default:
-		pe.Hint = strings.ReplaceAll(pe.Hint, "Settings.MaxTokens", "max_tokens")
-	}
-	return err
 }

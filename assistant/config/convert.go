@@ -2,14 +2,10 @@ package config
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 )
-
-// ErrAccount means that an owner's account is not written as channel:id.
-var ErrAccount = errors.New("not an account such as telegram:7001002003")
 
 // A Conversion is one of nanobot's files, with only what [Load] takes.
 type Conversion struct {
@@ -18,19 +14,8 @@ type Conversion struct {
 	Dropped   []string // the keys that held something and are left out
 }
 
-// Convert rewrites the config.json at path. Each of owners, such as
-// "telegram:7001002003", is named as an account of the owner's.
-func Convert(path string, owners []string) (*Conversion, error) {
-	accounts := map[string][]string{}
-	channels := newSchema().child("channels")
-	for _, owner := range owners {
-		name, id, _ := strings.Cut(owner, ":")
-		channel := channels.child(name)
-		if channel == nil || channel.child("owners") == nil || id == "" {
-			return nil, fmt.Errorf("%q is %w", owner, ErrAccount)
-		}
-		accounts[channel.name] = append(accounts[channel.name], id)
-	}
+// Convert rewrites the config.json at path. owners gives each platform's [Platform.Owners].
+func Convert(path string, owners map[string][]string) (*Conversion, error) {
 	f, err := readConfig(path)
 	if err != nil {
 		return nil, err
@@ -43,8 +28,8 @@ func Convert(path string, owners []string) (*Conversion, error) {
 		}
 		return s.key() == keyWorkspace
 	})
-	for channel, ids := range accounts {
-		settings = append(settings, setting{path: []string{"channels", channel, "owners"}, value: mustJSON(slices.Compact(slices.Sorted(slices.Values(ids))))})
+	for channel, ids := range owners {
+		settings = append(settings, setting{path: []string{"channels", channel, "owners"}, value: mustJSON(ids)})
 	}
 	return f.convert(settings)
 }

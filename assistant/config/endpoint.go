@@ -31,6 +31,8 @@ type Endpoint struct {
 	// Folder means that a folder's file chose the address, so that no key from
 	// the home or the environment is sent there.
 	Folder bool
+
+	standsInFor *nanoagent.Settings // if it is a fallback, the first model's
 }
 
 // Models returns the model to use, and then its fallbacks.
@@ -54,13 +56,27 @@ func (c *Config) Models() ([]Endpoint, error) {
 		if endpoints[i], err = c.endpoint(ch); err != nil {
 			return nil, err
 		}
+		if i > 0 {
+			endpoints[i].standsInFor = new(endpoints[0].Settings)
+		}
 	}
 	return endpoints, nil
 }
 
 // Endpoint returns the endpoint of an entry of "providers" or of a vendor, for a model that may be empty.
 func (c *Config) Endpoint(name, model string) (Endpoint, error) {
+	if !c.knows(providerName(name)) {
+		return Endpoint{}, fmt.Errorf(unknownProvider, name)
+	}
 	return c.endpoint(choice{provider: name, model: model})
+}
+
+const unknownProvider = `%q is neither a vendor nor an entry of providers: see "nanoagent providers"`
+
+func (c *Config) knows(name string) bool {
+	_, vendor := provider.Lookup(name)
+	_, entry := c.Providers[name]
+	return vendor || entry
 }
 
 func (c *Config) endpoint(ch choice) (e Endpoint, err error) {
@@ -96,9 +112,7 @@ func (c *Config) endpoint(ch choice) (e Endpoint, err error) {
 		e.ModelFrom = "the vendor's default"
 	}
 	e.URLFrom = c.from(e.Entry+".base_url", "the vendor's default")
-	if p.BaseURL == "" && e.Options.Getenv(spec.BaseURLVar) != "" {
-		e.URLFrom = spec.BaseURLVar
-	}
+	e.URLFrom = cmp.Or(e.Info.BaseURLVar, e.URLFrom)
 	e.KeyFrom = c.from(e.Entry+".api_key", e.Info.KeyVar)
 	return e, nil
 }
@@ -137,8 +151,8 @@ func (c *Config) vendorOf(name string) (provider.Spec, error) {
 	if spec, ok := provider.Lookup(cmp.Or(makerOf(prefix), providerName(prefix))); ok {
 		return spec, nil
 	}
-	if _, ok := c.Providers[name]; !ok {
-		return provider.Spec{}, c.Errorf("agent.provider", `%q is neither a vendor nor an entry of providers: see "nanoagent providers"`, name)
+	if !c.knows(name) {
+		return provider.Spec{}, c.Errorf("agent.provider", unknownProvider, name)
 	}
 	return provider.Spec{}, c.Errorf(entry+".api_key", "%s is not a vendor that we know, so it needs a base_url", entry)
 }
@@ -186,14 +200,11 @@ func (c *Config) tune(e *Endpoint, p Provider, preset string) {
 		ReasoningEffort: values[pick("reasoning_effort")].ReasoningEffort,
 	}
 	e.ContextTokens = values[pick("context_window_tokens")].ContextTokens
-	e.MaxTokensFrom = c.from(sections[pick("max_tokens")]+".max_tokens", "")
+	e.MaxTokensFrom = c.from(sections[pick("max_tokens")]+".max_tokens", "agent.max_tokens")
 }
 
 // HTTPClient returns a client that goes through the proxy, or nil if none is set.
 func (w *Web) HTTPClient() *http.Client { return proxyClient(w.Proxy) }
-
-// HTTPClient returns a client that goes through the proxy, or nil if none is set.
-func (p *Platform) HTTPClient() *http.Client { return proxyClient(p.Proxy) }
 
 func proxyClient(address string) *http.Client {
 	u, err := url.Parse(address)

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -95,9 +95,27 @@ func parseFile(path, src string, parse func(*file) error) *file {
 		if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			offset, err = bad.ByteOffset, bad.Err
 		}
-		f.syntax = &Error{File: path, Line: f.line(offset), Err: fmt.Errorf("not valid JSON: %w", err)}
+		line := f.line(offset)
+		f.syntax = &Error{File: path, Line: line, Err: fmt.Errorf("not valid JSON: %w%s", err, cure(f.src[f.offset:]))}
 	}
 	return f
+}
+
+// cure says how to mend the common faults of syntax, given the text from the fault on.
+func cure(rest []byte) string {
+	switch r, _ := utf8.DecodeRune(rest); r {
+	case '/', '#':
+		return "; comments are not allowed"
+	case ',':
+		return "; remove the extra comma"
+	case '\\':
+		return `; write each \ as \\`
+	case '\'', '“', '”':
+		return `; use plain " quotes`
+	case '`':
+		return "; remove the lines of ``` around it"
+	}
+	return ""
 }
 
 // line counts on from its last answer, since offsets only grow.
@@ -117,19 +135,6 @@ func (f *file) err() error {
 		errs = append(errs, m)
 	}
 	return errors.Join(errs...)
-}
-
-var ourWords = regexp.MustCompile(`(?i)"(providers|agents?)"\s*:\s*\{[\s\S]*"(api_?key|base_?url|api_?base|defaults|memory_?window|max_?iterations)"|"OPENAI_API_KEY"`)
-
-// ourSections are too common to stop the start, but make a broken file worth a warning.
-var ourSections = regexp.MustCompile(`"(providers|agents?)"\s*:\s*\{`)
-
-// belongsElsewhere reports whether the file looks like another program's.
-func (f *file) belongsElsewhere() bool {
-	if f.syntax != nil && ourWords.Match(f.src) {
-		return false
-	}
-	return f.err() != nil && (f.ours == 0 || f.ours < f.foreign)
 }
 
 // members calls visit for each key of the object that comes next. visit reads the value.
@@ -193,7 +198,7 @@ func (f *file) leaf(path []string, at Error) error {
 		return err
 	}
 	f.count(path)
-	if raw = raw.Clone(); raw.Compact() != nil || string(raw) == "null" || string(raw) == "{}" || raw.Kind() == '"' && (setting{value: json.RawMessage(raw)}).text() == "" {
+	if raw = raw.Clone(); raw.Compact() != nil || notSet(raw) {
 		return nil
 	}
 	s := setting{path: path, field: f.schema.at(path), origin: at}
@@ -205,6 +210,10 @@ func (f *file) leaf(path []string, at Error) error {
 	return nil
 }
 
+func notSet(raw jsontext.Value) bool {
+	return string(raw) == "null" || string(raw) == "{}" || raw.Kind() == '"' && textOf(raw) == ""
+}
+
 func (f *file) add(s setting) {
 	if len(f.settings) == maxSettings {
 		f.mistake(s.origin, fmt.Errorf("a file holds at most %d settings", maxSettings))
@@ -212,13 +221,6 @@ func (f *file) add(s setting) {
 		f.byKey[s.key()], f.settings = s, append(f.settings, s)
 	} else if !bytes.Equal(first.value, s.value) {
 		f.mistake(s.origin, fmt.Errorf("contradicts %s on line %d: keep one", first.origin.Key, first.origin.Line))
-	}
-}
-
-// count notes a key that we know, unless any program might have it.
-func (f *file) count(path []string) {
-	if len(path) > 1 && path[0] != "api" && strings.Join(path, ".") != "gateway.host" && strings.Join(path, ".") != "gateway.port" {
-		f.ours++
 	}
 }
 
@@ -235,11 +237,12 @@ func (f *file) unknown(in *field, path []string, key string, at Error) error {
 		if known {
 			f.count(slices.Concat(path, []string{fold(key)}))
 		}
-		if !slices.Contains([]string{"null", `""`, "[]", "{}"}, string(raw)) {
+		if !notSet(raw) && string(raw) != "[]" {
 			f.unsupported = append(f.unsupported, text.Short(at.Key, 200))
 		}
 	case near != "":
-		if f.count(slices.Concat(path, []string{near})); len(path) == 0 && ourWords.MatchString(`"`+near+`":`+string(raw)) {
+		f.count(slices.Concat(path, []string{near}))
+		if len(path) == 0 && ourWords.MatchString(`"`+near+`":`+string(raw)) {
 			f.ours++
 		}
 		f.mistake(at, fmt.Errorf("unknown key; did you mean %q?", near))
@@ -253,25 +256,4 @@ func (f *file) unknown(in *field, path []string, key string, at Error) error {
 func (f *file) mistake(at Error, err error) {
 	at.Err = err
 	f.mistakes = append(f.mistakes, &at)
-}
-
-// readAuth reads an auth.json as settings of the provider "default".
-func readAuth(path string) (*file, error) { return readFile(path, (*file).auth) }
-
-func (f *file) auth() error {
-	return f.members("", func(key string, at Error) error {
-		switch fold(key) {
-		case "openaiapikey":
-			return f.leaf([]string{"providers", defaultProvider, "api_key"}, at)
-		case "openaibaseurl", "openaiapibase":
-			return f.leaf([]string{"providers", defaultProvider, "base_url"}, at)
-		case "model", "openaimodel":
-			return f.leaf([]string{"agent", "model"}, at)
-		}
-		if !isComment(key) {
-			f.foreign++
-			f.mistake(at, errors.New("unknown key; this file takes OPENAI_API_KEY, OPENAI_BASE_URL and model"))
-		}
-		return f.dec.SkipValue()
-	})
 }

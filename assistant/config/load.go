@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -19,7 +18,7 @@ import (
 
 // Options say where [Load] looks.
 type Options struct {
-	// Home holds the user's own files. Empty means [DefaultHome].
+	// Home holds the user's own files. Empty means $NANOAGENT_HOME, or else ~/.nanoagent.
 	Home string
 
 	// Dir is the current folder, or empty for none. Its config.json and auth.json
@@ -37,29 +36,6 @@ type Options struct {
 	Getenv func(string) string // nil means os.Getenv
 }
 
-// DefaultHome returns $NANOAGENT_HOME, or else .nanoagent in the user's home folder.
-func DefaultHome(getenv func(string) string) (string, error) {
-	if home := getenv("NANOAGENT_HOME"); home != "" {
-		return filepath.Abs(home)
-	}
-	user, err := userHome(getenv)
-	if err != nil {
-		return "", fmt.Errorf("there is no place for settings and sessions: %w; set it, or NANOAGENT_HOME", err)
-	}
-	return filepath.Abs(filepath.Join(user, ".nanoagent"))
-}
-
-func userHome(getenv func(string) string) (string, error) {
-	name := "HOME"
-	if runtime.GOOS == "windows" {
-		name = "USERPROFILE"
-	}
-	if home := getenv(name); home != "" {
-		return home, nil
-	}
-	return "", fmt.Errorf("%s is not set", name)
-}
-
 // Load reads and merges the files. It creates nothing, and none of them has to
 // exist except [Options.File]. A mistake in one is an [*Error].
 func Load(opts Options) (*Config, error) {
@@ -69,7 +45,7 @@ func Load(opts Options) (*Config, error) {
 	}
 	var err error
 	if c.Home == "" {
-		c.Home, err = DefaultHome(c.getenv)
+		c.Home, err = defaultHome(c.getenv)
 	} else {
 		c.Home, err = filepath.Abs(c.Home)
 	}
@@ -111,8 +87,10 @@ func (c *Config) mergeAll(opts Options) error {
 	}
 	next := opts.File
 	if next != "" {
-		if _, err := os.Stat(next); err != nil {
-			return err
+		if info, err := os.Stat(next); err != nil {
+			return fmt.Errorf("the config file cannot be read: %w", err)
+		} else if info.IsDir() {
+			return fmt.Errorf("%s is a folder; name the config file in it", next)
 		}
 		if filepath.Base(next) == "auth.json" { // either of a pair names both
 			next = filepath.Join(filepath.Dir(next), "config.json")
@@ -180,32 +158,6 @@ func (c *Config) warn(format string, args ...any) {
 	c.Warnings = append(c.Warnings, fmt.Sprintf(format, args...))
 }
 
-// aimAuth makes an auth.json win over "providers". With an address it is the
-// endpoint; a key alone is for the default endpoint, or else for OpenAI.
-func (c *Config) aimAuth(f *file) {
-	const entry = "providers." + defaultProvider + "."
-	name := defaultProvider
-	deciding, chooses := f.byKey[entry+"base_url"]
-	if chooses {
-		delete(c.settings, entry+"type")
-		delete(c.settings, entry+"protocol")
-	} else if _, ok := c.settings[entry+"base_url"]; !ok {
-		name = "openai"
-		key, hasKey := f.byKey[entry+"api_key"]
-		_, hasModel := f.byKey["agent.model"]
-		deciding, chooses = key, hasKey && hasModel
-	}
-	for _, s := range f.settings {
-		if s.path[0] == "providers" {
-			s.path[1] = name
-		}
-	}
-	if chooses {
-		path := []string{"agent", "provider"}
-		f.settings = append(f.settings, setting{path: path, field: f.schema.at(path), value: mustJSON(name), origin: deciding.origin})
-	}
-}
-
 func (c *Config) merge(f *file, folder bool) {
 	if f == nil {
 		return
@@ -265,7 +217,9 @@ func (c *Config) decode() error {
 	if _, err := time.LoadLocation(c.Agent.Timezone); err != nil {
 		return c.Errorf("agent.timezone", "must be a time zone such as Asia/Shanghai")
 	}
-	c.warnOfWeb()
+	if !searchEngine(c.Tools.Web.Search.Provider) {
+		c.warn("%v", c.Errorf(keySearch+"provider", "not supported; web_search has brave, tavily and searxng"))
+	}
 	if c.API.Port > 65535 {
 		return c.Errorf("api.port", "must be at most 65535")
 	}
@@ -273,15 +227,6 @@ func (c *Config) decode() error {
 		return err
 	}
 	return c.checkWorkspace()
-}
-
-func (c *Config) warnOfWeb() {
-	if !searchEngine(c.Tools.Web.Search.Provider) {
-		c.warn("%v", c.Errorf(keySearch+"provider", "not supported; web_search has brave, tavily and searxng"))
-	}
-	if proxy := c.Tools.Web.Proxy; proxy != "" && !strings.HasPrefix(proxy, "socks5") {
-		c.warn("%v", c.Errorf("tools.web.proxy", "only web_search uses it; web_fetch takes a socks5:// proxy, and otherwise connects directly"))
-	}
 }
 
 func searchEngine(name string) bool {

@@ -7,9 +7,11 @@ import (
 	"math"
 	"net/url"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // A field is one key of the schema, read from the tags of [Config].
@@ -81,6 +83,9 @@ func fold(key string) string {
 	}, strings.ToLower(key))
 }
 
+// shellVariable matches $NAME and %NAME%, which would be taken for a key or a folder's name.
+var shellVariable = regexp.MustCompile(`^(\$[A-Z][A-Z_]+|%[A-Z][A-Z_]+%)($|[/\\])`)
+
 // check returns value in the form that decodes into the field. Its errors never quote a value.
 func (f *field) check(value json.RawMessage) (json.RawMessage, error) {
 	n, err := strconv.ParseFloat(string(value), 64)
@@ -90,7 +95,11 @@ func (f *field) check(value json.RawMessage) (json.RawMessage, error) {
 	if json.Unmarshal(value, reflect.New(f.typ).Interface()) != nil {
 		return nil, fmt.Errorf("must be %s", describeType(f.typ))
 	}
-	switch {
+	switch text := textOf(value); {
+	case strings.ContainsFunc(text, unicode.IsControl): // "D:\notes\today" is valid JSON
+		return nil, errors.New(`holds a line break or a tab; in a path, write each \ as \\`)
+	case shellVariable.MatchString(text):
+		return nil, errors.New("write a variable as ${NAME}")
 	case n > math.MaxInt32:
 		return nil, errors.New("is too large")
 	case n <= 0 && f.is("positive"):
@@ -106,10 +115,15 @@ func (f *field) checkText(s string) error {
 	if len(f.oneOf) > 0 && !slices.Contains(f.oneOf, s) {
 		return fmt.Errorf("must be one of %s", strings.Join(f.oneOf, ", "))
 	}
-	if f.is("url") {
-		if u, err := url.Parse(s); err != nil || u.Scheme == "" || u.Host == "" {
-			return errors.New("must be an address such as https://example.com")
-		}
+	if !f.is("url") {
+		return nil
+	}
+	u, err := url.Parse(s)
+	if f.name == "proxy" && (err != nil || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme)) {
+		return errors.New("must start with http://, https:// or socks5://")
+	}
+	if err != nil || u.Scheme == "" || u.Host == "" {
+		return errors.New("must be an address such as https://example.com")
 	}
 	return nil
 }

@@ -34,9 +34,11 @@ type setting struct {
 
 func (s setting) key() string { return strings.Join(s.path, ".") }
 
-func (s setting) text() (text string) {
-	_ = json.Unmarshal(s.value, &text) // empty for any other type
-	return strings.TrimSpace(text)     // as pasted
+func (s setting) text() string { return textOf(s.value) }
+
+func textOf(value []byte) (text string) {
+	_ = json.Unmarshal(value, &text) // empty for any other type
+	return strings.TrimSpace(text)   // as pasted
 }
 
 func (s setting) errorf(format string, args ...any) error {
@@ -119,7 +121,7 @@ func (s setting) source() string {
 }
 
 func (s setting) shown() string {
-	written := setting{value: s.written}.text()
+	written := textOf(s.written)
 	switch {
 	case written != "" && variable.FindString(written) == written:
 	case s.field.is("secret"):

@@ -7,26 +7,10 @@ import (
 	"net/url"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
 	"github.com/nanoagent/nanoagent/provider"
 )
-
-// SessionsDir is where conversations are kept.
-func (c *Config) SessionsDir() string { return filepath.Join(c.Home, "sessions") }
-
-// PeopleDir holds the workspace of each person or group other than the owner.
-func (c *Config) PeopleDir() string { return filepath.Join(c.Home, "people") }
-
-// CronDir is where scheduled jobs are kept.
-func (c *Config) CronDir() string { return filepath.Join(c.Home, "cron") }
-
-// StateDir holds queues, logins and tokens.
-func (c *Config) StateDir() string { return filepath.Join(c.Home, "state") }
-
-// SkillsDir holds the skills that everyone may use.
-func (c *Config) SkillsDir() string { return filepath.Join(c.Home, "skills") }
 
 // unchanged reports whether s only repeats old.
 func (c *Config) unchanged(old, s setting) bool {
@@ -128,36 +112,4 @@ func (c *Config) modelCanWrite(path string) bool {
 	workspace, err := c.pathOf(s)
 	// A folder that makes itself the workspace is refused later, with its cause.
 	return err == nil && !s.folder && place.Within(path, workspace) || place.Within(path, c.PeopleDir())
-}
-
-// pathOf reads s as a path, which is relative to the file that holds it.
-func (c *Config) pathOf(s setting) (string, error) {
-	path := filepath.FromSlash(s.text())
-	if path == "~" || strings.HasPrefix(path, "~"+string(filepath.Separator)) {
-		home, err := userHome(c.getenv)
-		if err != nil {
-			return "", s.errorf("%w", err)
-		}
-		return filepath.Abs(filepath.Join(home, path[1:]))
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(filepath.Dir(s.origin.File), path)
-	}
-	return filepath.Clean(path), nil
-}
-
-// checkWorkspace keeps sessions, settings and other people out of the model's reach.
-func (c *Config) checkWorkspace() error {
-	workspace := c.Agent.Workspace
-	for _, dir := range []string{c.SessionsDir(), c.PeopleDir(), c.CronDir(), c.StateDir(), c.SkillsDir()} {
-		if place.Overlap(dir, workspace) {
-			return c.Errorf(keyWorkspace, "the workspace %s overlaps %s, which the model must not reach; choose a folder of its own", workspace, dir)
-		}
-	}
-	for _, file := range c.Files {
-		if place.Within(file, workspace) || place.Within(filepath.Dir(file), workspace) {
-			return c.Errorf(keyWorkspace, `the workspace %s holds %s, which the model must not reach; choose a subfolder, such as "./workspace"`, workspace, file)
-		}
-	}
-	return nil
 }

@@ -138,12 +138,12 @@ func removeIf(ctx context.Context, store Store, id string, may func(*Job) bool) 
 	return err
 }
 
-// Attended reports whether a scheduler that would fire job is running.
-func Attended(ctx context.Context, store Store, job Job) (bool, error) {
+// HasScheduler reports whether a scheduler that would fire job is running.
+func HasScheduler(ctx context.Context, store Store, job Job) (bool, error) {
 	runners, err := store.Runners(ctx)
-	return attended(runners, job), err
+	return served(runners, job), err
 }
 
-func attended(runners []Runner, job Job) bool {
+func served(runners []Runner, job Job) bool {
 	return slices.ContainsFunc(runners, func(r Runner) bool { return r.serves(job) })
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/cron"
 	"github.com/nanoagent/nanoagent/assistant/cron/internal/crontest"
+	"github.com/nanoagent/nanoagent/internal/fsutil"
 )
 
 func jobsPath(t testing.TB) string { return filepath.Join(t.TempDir(), "cron", "jobs.json") }
@@ -189,4 +190,28 @@ func TestTool(t *testing.T) {
 		call("ann", `{"action":"add","message":"m","every_seconds":5}`, "the most allowed")
 		call("bob", `{"action":"add","message":"m","every_seconds":5}`, "Added")
 	})
+}
+
+func TestOpensRunnerNoteVersion1(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("testdata/v1")), nil)
+	root, err := os.OpenRoot(dir)
+	check(t, err, nil)
+	defer root.Close()
+	note := filepath.Join("runners", "runner")
+	unlock, err := fsutil.Lock(t.Context(), root, note+".lock") // as its scheduler would
+	check(t, err, nil)
+	store := cron.NewFileStore(filepath.Join(dir, "jobs.json"))
+	runners, err := store.Runners(t.Context())
+	check(t, err, nil)
+	check(t, runners, []cron.Runner{{ID: "RUNNER", Channels: []string{"cli", "telegram"}}})
+
+	check(t, root.WriteFile(note+".json", []byte(`{"version":2}`), 0o600), nil)
+	if _, err := store.Runners(t.Context()); !strings.Contains(fmt.Sprint(err), "format version 2") {
+		t.Errorf("got %v", err)
+	}
+	check(t, unlock(), nil)
+	runners, err = store.Runners(t.Context())
+	check(t, err, nil)
+	check(t, runners, nil)
 }

@@ -17,10 +17,7 @@ import (
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 )
 
-const (
-	fileVersion = 1
-	runnersDir  = "runners"
-)
+const fileVersion = 1
 
 // A FileStore is a [Store] in one JSON file, for the processes of one machine.
 type FileStore struct {
@@ -122,8 +119,8 @@ func (s *FileStore) decode(content string) ([]Job, error) {
 	if err := json.Unmarshal([]byte(content), &head); err != nil {
 		return nil, s.unreadable(err)
 	}
-	if head.Version != fileVersion {
-		return nil, s.unreadable(fmt.Errorf("it has format version %d, and this release reads %d", head.Version, fileVersion))
+	if err := checkVersion(head.Version); err != nil {
+		return nil, s.unreadable(err)
 	}
 	var file jobsFile
 	dec := json.NewDecoder(strings.NewReader(content))
@@ -139,6 +136,13 @@ func (s *FileStore) decode(content string) ([]Job, error) {
 		seen[job.ID] = true
 	}
 	return file.Jobs, nil
+}
+
+func checkVersion(version int) error {
+	if version != fileVersion {
+		return fmt.Errorf("it has format version %d, and this release reads %d", version, fileVersion)
+	}
+	return nil
 }
 
 func (s *FileStore) unreadable(err error) error {
@@ -183,81 +187,4 @@ func (s *FileStore) locked(ctx context.Context, f func(*os.Root) error) error {
 		return err
 	}
 	return errors.Join(f(root), unlock())
-}
-
-func runnerFile(id string) string { return filepath.Join(runnersDir, fsutil.Name(id)) }
-
-// Announce implements [Store]. A runner is alive for as long as it holds a lock,
-// so one that is killed is gone at once.
-func (s *FileStore) Announce(ctx context.Context, r Runner) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.announced[r.ID] != nil {
-		return nil
-	}
-	data, err := json.Marshal(r)
-	if err != nil {
-		return err
-	}
-	root, err := s.open()
-	if err != nil {
-		return err
-	}
-	name := runnerFile(r.ID)
-	unlock, err := fsutil.Lock(ctx, root, name+".lock")
-	if err != nil {
-		return errors.Join(err, root.Close())
-	}
-	leave := func() error { return errors.Join(fsutil.Remove(root, name+".json"), unlock(), root.Close()) }
-	if err := fsutil.WriteFile(root, name+".json", data); err != nil {
-		return errors.Join(err, leave())
-	}
-	s.announced[r.ID] = leave
-	return nil
-}
-
-// Withdraw implements [Store].
-func (s *FileStore) Withdraw(_ context.Context, id string) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	leave := s.announced[id]
-	if leave == nil {
-		return nil
-	}
-	delete(s.announced, id)
-	return leave()
-}
-
-// Runners implements [Store].
-func (s *FileStore) Runners(ctx context.Context) (runners []Runner, err error) {
-	// Under the store's lock, or two who look at once would take each other for a dead runner.
-	err = s.locked(ctx, func(root *os.Root) error {
-		names, err := fs.Glob(root.FS(), runnersDir+"/*.json")
-		for _, name := range names {
-			r, alive, readErr := readRunner(root, filepath.FromSlash(name))
-			if err = errors.Join(err, readErr); alive {
-				runners = append(runners, r)
-			}
-		}
-		return err
-	})
-	return runners, err
-}
-
-func readRunner(root *os.Root, name string) (r Runner, alive bool, err error) {
-	unlock, err := fsutil.TryLock(root, strings.TrimSuffix(name, ".json")+".lock")
-	if err != nil {
-		return r, false, err
-	}
-	if unlock != nil {
-		return r, false, errors.Join(fsutil.Remove(root, name), unlock())
-	}
-	data, err := root.ReadFile(name)
-	if errors.Is(err, fs.ErrNotExist) { // it has just left
-		return r, false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(data, &r)
-	}
-	return r, err == nil, err
 }

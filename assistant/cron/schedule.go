@@ -70,6 +70,42 @@ func (s Schedule) Next(after time.Time) (time.Time, error) {
 	return nextMatch(spec, after, loc), nil
 }
 
+// ParseAt reads a time to come, such as "2030-02-12 10:30", for [Schedule.At]. One
+// without an offset is on the clocks of the zone tz, by the rules of [Schedule.Expr].
+func ParseAt(s, tz string) (time.Time, error) {
+	loc, err := location(tz)
+	if err != nil {
+		return time.Time{}, err
+	}
+	at, err := parseTime(s, loc)
+	if now := time.Now(); err == nil && at.Before(now.Add(-time.Minute)) { // allowing for a model's own delay
+		return time.Time{}, fmt.Errorf("%s has passed: it is now %s", at.In(loc).Format(time.RFC3339), now.In(loc).Format(time.RFC3339))
+	}
+	return at, err
+}
+
+func parseTime(s string, loc *time.Location) (time.Time, error) {
+	iso := strings.Replace(strings.TrimSpace(s), " ", "T", 1)
+	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
+		if t, err := time.Parse(layout+"Z07:00", iso); err == nil {
+			return t, nil
+		}
+		wall, err := time.Parse(layout, iso)
+		if err != nil {
+			continue
+		}
+		before, after := offset(wall.Add(-24*time.Hour).In(loc)), offset(wall.Add(24*time.Hour).In(loc))
+		for _, shift := range []time.Duration{before, after} {
+			if t := wall.Add(-shift).In(loc); offset(t) == shift {
+				return t, nil
+			}
+		}
+		change, _ := wall.Add(-before).In(loc).ZoneBounds()
+		return change, nil
+	}
+	return time.Time{}, fmt.Errorf("%q is not a time such as 2030-02-12T10:30:00", text.Short(s, 100))
+}
+
 func location(name string) (*time.Location, error) {
 	if name == "" {
 		return time.Local, nil

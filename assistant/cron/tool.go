@@ -17,7 +17,7 @@ import (
 
 const (
 	maxJobsPerOwner = 100
-	unattendedNote  = "No scheduler is running for this chat, so the job will not fire until one is started. Tell the user."
+	noSchedulerNote = "No scheduler is running for this chat, so the job will not fire until one is started. Tell the user."
 )
 
 // ToolArgs are the arguments of the cron tool.
@@ -87,42 +87,12 @@ func (t tool) add(ctx context.Context, chat bus.Chat, in ToolArgs) (string, erro
 	return "Added job " + describe(job, runners), nil
 }
 
-func (t tool) schedule(in ToolArgs) (Schedule, error) {
-	s := Schedule{Every: time.Duration(in.EverySeconds) * time.Second, Expr: strings.TrimSpace(in.CronExpr), TZ: cmp.Or(in.TZ, t.tz)}
-	loc, err := location(s.TZ)
-	if err != nil || in.At == "" {
-		return s, err
+func (t tool) schedule(in ToolArgs) (s Schedule, err error) {
+	s = Schedule{Every: time.Duration(in.EverySeconds) * time.Second, Expr: strings.TrimSpace(in.CronExpr), TZ: cmp.Or(in.TZ, t.tz)}
+	if in.At != "" {
+		s.At, err = ParseAt(in.At, s.TZ)
 	}
-	if s.At, err = parseTime(in.At, loc); err != nil {
-		return s, err
-	}
-	if now := time.Now(); s.At.Before(now.Add(-time.Minute)) { // allowing for the model's own delay
-		return s, fmt.Errorf("%s has passed: it is now %s", s.format(s.At), s.format(now))
-	}
-	return s, nil
-}
-
-// parseTime reads an ISO time. One without an offset is on loc's clocks, by the rules of [Schedule.Expr].
-func parseTime(s string, loc *time.Location) (time.Time, error) {
-	iso := strings.Replace(strings.TrimSpace(s), " ", "T", 1)
-	for _, layout := range []string{"2006-01-02T15:04:05", "2006-01-02T15:04"} {
-		if t, err := time.Parse(layout+"Z07:00", iso); err == nil {
-			return t, nil
-		}
-		wall, err := time.Parse(layout, iso)
-		if err != nil {
-			continue
-		}
-		before, after := offset(wall.Add(-24*time.Hour).In(loc)), offset(wall.Add(24*time.Hour).In(loc))
-		for _, shift := range []time.Duration{before, after} {
-			if t := wall.Add(-shift).In(loc); offset(t) == shift {
-				return t, nil
-			}
-		}
-		change, _ := wall.Add(-before).In(loc).ZoneBounds()
-		return change, nil
-	}
-	return time.Time{}, fmt.Errorf("%q is not a time such as 2030-02-12T10:30:00", text.Short(s, 100))
+	return s, err
 }
 
 func (t tool) owned(ctx context.Context, owner string) ([]Job, error) {
@@ -151,8 +121,8 @@ func describe(job Job, runners []Runner) string {
 	switch {
 	case job.Disabled || job.Next.IsZero():
 		return s + " It will not run again."
-	case !attended(runners, job):
-		return s + " Due " + job.Schedule.format(job.Next) + ". " + unattendedNote
+	case !served(runners, job):
+		return s + " Due " + job.Schedule.format(job.Next) + ". " + noSchedulerNote
 	default:
 		return s + " Next run " + job.Schedule.format(job.Next) + "."
 	}

@@ -13,12 +13,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 )
+
+const maxTextBytes = 256 << 20
 
 // Options say where an import goes.
 type Options struct {
@@ -31,23 +32,10 @@ type Options struct {
 	Owners []string
 }
 
-// A Report says what an import did.
-type Report struct {
-	Home      string
-	Settings  []string // the config files that were written
-	Sessions  []nanoagent.Key
-	Files     int // of the workspace, skills included
-	Facts     int // lines of MEMORY.md
-	History   int
-	Jobs      int
-	Unchanged int // things that an earlier import had brought
-
-	Notes  []string // what was not carried over, and why
-	Advice []string // what the user may want to do next
-}
-
 type importer struct {
 	source, workspace string // nanobot's
+	where             config.Options
+	owners            map[string][]string // by platform
 	cfg               *config.Config
 	storage           *assistant.Storage
 	ledger            *ledger
@@ -61,12 +49,15 @@ type importer struct {
 //
 // The Report is never nil, and beside an error it says what was done before.
 func Import(ctx context.Context, dir string, opts Options) (_ *Report, err error) {
-	im := &importer{source: place.Real(dir), report: &Report{}}
+	im := &importer{source: place.Real(dir), where: opts.Config, report: &Report{}}
 	if im.cfg, err = config.Load(opts.Config); err != nil {
 		return im.report, err
 	}
 	im.report.Home = im.cfg.Home
-	if err := im.inspect(opts.Owners); err != nil {
+	if im.owners, err = accounts(im.cfg, opts.Owners); err != nil {
+		return im.report, err
+	}
+	if err := im.inspect(); err != nil {
 		return im.report, err
 	}
 	state, err := place.Open(im.cfg.StateDir())
@@ -82,11 +73,11 @@ func Import(ctx context.Context, dir string, opts Options) (_ *Report, err error
 	if im.ledger, err = openLedger(filepath.Join(state.Name(), "imported.json")); err != nil {
 		return im.report, err
 	}
-	return im.report, errors.Join(im.run(ctx, opts), im.ledger.save())
+	return im.report, errors.Join(im.run(ctx), im.ledger.save())
 }
 
-func (im *importer) run(ctx context.Context, opts Options) error {
-	if err := im.settings(opts); err != nil {
+func (im *importer) run(ctx context.Context) error {
+	if err := im.settings(); err != nil {
 		return err
 	}
 	var err error
@@ -104,8 +95,30 @@ func (im *importer) run(ctx context.Context, opts Options) error {
 	return nil
 }
 
+// accounts sorts owners by platform.
+func accounts(cfg *config.Config, owners []string) (map[string][]string, error) {
+	ids := map[string][]string{}
+	for _, owner := range owners {
+		name, id, _ := strings.Cut(owner, ":")
+		name = channelName(strings.ToLower(name))
+		if _, ok := cfg.Channels.Platforms()[name]; !ok || id == "" {
+			return nil, fmt.Errorf("%q is not an account such as telegram:7001002003", owner)
+		}
+		ids[name] = append(ids[name], id)
+	}
+	return ids, nil
+}
+
+// channelName returns ours for nanobot's.
+func channelName(name string) string {
+	if name == "weixin" {
+		return "wechat"
+	}
+	return name
+}
+
 // inspect finds nanobot's workspace, before anything is written.
-func (im *importer) inspect(owners []string) error {
+func (im *importer) inspect() error {
 	entries, err := os.ReadDir(im.source)
 	if err != nil {
 		return err
@@ -113,10 +126,7 @@ func (im *importer) inspect(owners []string) error {
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(homeEntries(), e.Name()) }) {
 		return fmt.Errorf("%s is not a nanobot home: it has no config.json, workspace or sessions", im.source)
 	}
-	conv, err := config.Convert(filepath.Join(im.source, "config.json"), owners)
-	if errors.Is(err, config.ErrAccount) {
-		return err
-	}
+	conv, _ := config.Convert(filepath.Join(im.source, "config.json"), nil) // a fault becomes a note later
 	im.workspace = place.Real(im.findWorkspace(cmp.Or(conv, &config.Conversion{}).Workspace))
 	for _, from := range []string{im.source, im.workspace} {
 		for _, to := range []string{im.cfg.Home, im.cfg.Agent.Workspace} {
@@ -151,26 +161,19 @@ func (im *importer) findWorkspace(named string) string {
 	return path
 }
 
-func (im *importer) leftovers() {
-	for _, e := range im.list(im.source) {
-		path := filepath.Join(im.source, e.Name())
-		if !slices.Contains(homeEntries(), e.Name()) && path != im.workspace {
-			im.note("%s: %s", e.Name(), cmp.Or(map[string]string{
-				"media":        "any files that no conversation names; the others are copied to its owner's workspace",
-				"pairing.json": "people approved by pairing; list them in the channel's allow_from",
-			}[e.Name()], "nothing here reads it"))
-		}
+// read returns a text file of the source. One that is missing or unreadable is empty.
+func (im *importer) read(path ...string) string {
+	content, err := place.ReadPath(filepath.Join(path...), maxTextBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		im.note("%v", err)
 	}
-	if len(im.list(filepath.Join(im.workspace, ".nanobot", "tool-results"))) > 0 {
-		im.note("workspace/.nanobot/tool-results: whole outputs of past tool calls; the conversations keep their previews")
-	}
+	return content
 }
 
-// stored names a thing in the sessions, memory or jobs that cfg leads to.
-func (im *importer) stored(parts ...string) string {
-	return item(append(parts, im.cfg.Agent.Workspace)...)
-}
-
-func (im *importer) note(format string, args ...any) {
-	im.report.Notes = append(im.report.Notes, fmt.Sprintf(format, args...))
+func (im *importer) list(dir string) []fs.DirEntry {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		im.note("%v", err)
+	}
+	return entries
 }

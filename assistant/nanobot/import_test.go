@@ -1,7 +1,6 @@
 package nanobot_test
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
 	"os"
@@ -19,6 +18,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/cron"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/assistant/internal/hometest"
+	"github.com/nanoagent/nanoagent/assistant/internal/starter"
 	"github.com/nanoagent/nanoagent/assistant/nanobot"
 	"github.com/nanoagent/nanoagent/providertest"
 )
@@ -191,7 +191,7 @@ func TestRepeatAfterACrashDuplicatesNothing(t *testing.T) {
 func TestIntoAHomeInUse(t *testing.T) {
 	h := newHome(t, "testdata/home")
 	h.Write(".nanobot/auth.json", `{"OPENAI_BASE_URL": "https://llm.example"}`)
-	_, err := assistant.Init(h.Config())
+	_, err := starter.Write(h.Config().Home, h.Config().Agent.Workspace)
 	h.Must(err)
 	h.Write(".nanoagent/config.json", `{"agent": {"memory_window": 70}}`)
 	carryOn(t, h, "cli", "direct", "")
@@ -257,26 +257,6 @@ func TestSampleHomes(t *testing.T) {
 			t.Errorf("%s: a repeat gave %+v", date, again)
 		}
 	}
-}
-
-func FuzzTranscript(f *testing.F) {
-	for _, name := range []string{"workspace/sessions/telegram_41.jsonl", "sessions/w1/Y2xpOmRpcmVjdA.jsonl"} {
-		seed, err := os.ReadFile("testdata/home/" + name)
-		if err != nil {
-			f.Fatal(err)
-		}
-		f.Add(string(seed))
-	}
-	f.Fuzz(func(t *testing.T, src string) {
-		read, err := nanobot.ReadTranscript(strings.NewReader(src), "a_b.jsonl")
-		if err != nil {
-			return
-		}
-		agent := nanoagent.Agent{Provider: providertest.New(t, providertest.Reply("Yes."))}
-		if _, err := agent.Run(context.Background(), append(read.Messages[read.Consolidated:], nanoagent.User("Hello"))); err != nil {
-			t.Error(err)
-		}
-	})
 }
 
 func TestAttachmentsGoToTheirChatsOwner(t *testing.T) {

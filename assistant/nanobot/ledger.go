@@ -59,3 +59,8 @@ func item(parts ...string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
 	return fmt.Sprintf("%x", sum[:16])
 }
+
+// stored names a thing in the sessions, memory or jobs that cfg leads to.
+func (im *importer) stored(parts ...string) string {
+	return item(append(parts, im.cfg.Agent.Workspace)...)
+}

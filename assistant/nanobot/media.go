@@ -17,8 +17,8 @@ var attachment = regexp.MustCompile(`\[(\w+): [^\[\]\n]*?[/\\]\.nanobot[/\\](med
 
 // attachments copies what t's user sent into the workspace of its owner, where new
 // attachments go too, and makes t name the copies.
-func (im *importer) attachments(t *Transcript, owner string) {
-	for _, m := range t.Messages {
+func (im *importer) attachments(t *transcript, owner string) {
+	for _, m := range t.messages {
 		for i, p := range m.Parts {
 			if p.Kind != nanoagent.PartText {
 				continue
@@ -31,7 +31,7 @@ func (im *importer) attachments(t *Transcript, owner string) {
 				}
 				if m.Role == nanoagent.RoleUser {
 					if err := im.copyAttachment(name, owner); err != nil {
-						im.note("session %s: the attachment %s: %v", t.Key, name, err)
+						im.note("session %s: the attachment %s: %v", t.key, name, err)
 					}
 				}
 				return "[" + match[1] + ": " + name + "]"

@@ -3,32 +3,16 @@ package nanobot
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"math"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/assistant/internal/place"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-const (
-	maxTextBytes = 256 << 20
-	stampLayout  = "2006-01-02 15:04"
-)
-
-// read returns a text file of the source. One that is missing or unreadable is empty.
-func (im *importer) read(path ...string) string {
-	content, err := place.ReadPath(filepath.Join(path...), maxTextBytes)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		im.note("%v", err)
-	}
-	return content
-}
+const stampLayout = "2006-01-02 15:04"
 
 // facts adds the lines of MEMORY.md that the owner's page has never had.
 func (im *importer) facts(ctx context.Context) error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -52,15 +51,7 @@ func (im *importer) sessions(ctx context.Context) error {
 	return nil
 }
 
-func (im *importer) list(dir string) []fs.DirEntry {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		im.note("%v", err)
-	}
-	return entries
-}
-
-func readSession(dir, name string) (t *Transcript, sum string, err error) {
+func readSession(dir, name string) (t *transcript, sum string, err error) {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return nil, "", err
@@ -71,7 +62,7 @@ func readSession(dir, name string) (t *Transcript, sum string, err error) {
 		return nil, "", err
 	}
 	defer f.Close()
-	if t, err = ReadTranscript(f, name); err == nil {
+	if t, err = readTranscript(f, name); err == nil {
 		sum, err = fileSum(root, name)
 	}
 	return t, sum, err
@@ -83,10 +74,10 @@ func (im *importer) session(ctx context.Context, dir, name string) error {
 		im.note("%s: %v", filepath.Join(dir, name), err)
 		return nil
 	}
-	for _, note := range t.Notes {
-		im.note("session %s: %s", t.Key, note)
+	for _, note := range t.notes {
+		im.note("session %s: %s", t.key, note)
 	}
-	key := im.key(t.Key)
+	key := im.key(t.key)
 	im.attachments(t, key.Owner)
 	id := im.stored("session", key.ID, sum)
 	if im.ledger.done[id] {
@@ -101,13 +92,13 @@ func (im *importer) session(ctx context.Context, dir, name string) error {
 	if err == nil && !stored {
 		key.ID += asideSuffix
 		if stored, err = im.store(ctx, key, c); stored {
-			im.note("session %s: another conversation has that name here, so this one is kept as %s", t.Key, key.ID)
+			im.note("session %s: another conversation has that name here, so this one is kept as %s", t.key, key.ID)
 		}
 	}
 	if stored {
 		im.ledger.done[id] = true
 	} else if err == nil {
-		im.note("session %s: other conversations have its name here", t.Key)
+		im.note("session %s: other conversations have its name here", t.key)
 	}
 	return err
 }
@@ -124,9 +115,7 @@ func (im *importer) key(name string) nanoagent.Key {
 // chat takes a chat for a private one with the account of the same id. Where that
 // is wrong, as on Discord, the assistant moves the session at the chat's next message.
 func (im *importer) chat(channel, id string) bus.Chat {
-	if channel == "weixin" {
-		channel = "wechat"
-	}
+	channel = channelName(channel)
 	chat := bus.Chat{Address: bus.Address{Channel: channel, Chat: id}}
 	if channel == gateway.Direct().Channel {
 		return chat
@@ -147,14 +136,14 @@ type conversation struct {
 }
 
 // mend has the loop put the messages in order, in a store of its own.
-func mend(ctx context.Context, t *Transcript) (c conversation, err error) {
-	cut := t.Consolidated
-	for cut > 0 && cut < len(t.Messages) && t.Messages[cut].Role != nanoagent.RoleUser {
+func mend(ctx context.Context, t *transcript) (c conversation, err error) {
+	cut := t.consolidated
+	for cut > 0 && cut < len(t.messages) && t.messages[cut].Role != nanoagent.RoleUser {
 		cut--
 	}
 	session := (&nanoagent.Agent{Store: new(memstore.Sessions)}).Session(nanoagent.Key{})
-	for _, part := range [][]nanoagent.Message{t.Messages[:cut], t.Messages[cut:]} {
-		c.seen, c.summary = len(c.all), t.Summary
+	for _, part := range [][]nanoagent.Message{t.messages[:cut], t.messages[cut:]} {
+		c.seen, c.summary = len(c.all), t.summary
 		if err := session.Append(ctx, part); err != nil {
 			return c, err
 		}

@@ -3,9 +3,7 @@ package nanobot
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,41 +16,42 @@ import (
 )
 
 // settings writes config.json and auth.json, and loads the outcome.
-func (im *importer) settings(opts Options) error {
-	aside, err := im.mainSettings(opts)
+func (im *importer) settings() error {
+	aside, err := im.mainSettings()
 	if err != nil {
 		return err
 	}
 	if auth, err := config.ConvertAuth(filepath.Join(im.source, "auth.json")); im.converted("auth.json", auth, err) {
 		// Beside a config of the user's own, it would override their endpoint.
-		_, err = im.settingsFile("auth.json", auth.JSON, aside, opts.Config)
+		_, err = im.settingsFile("auth.json", auth.JSON, aside)
 		return err
 	}
 	return nil
 }
 
-func (im *importer) mainSettings(opts Options) (aside bool, err error) {
+func (im *importer) mainSettings() (aside bool, err error) {
 	source := filepath.Join(im.source, "config.json")
 	plain, err := config.Convert(source, nil)
 	if !im.converted("config.json", plain, err) {
 		return false, nil
 	}
 	id := item(im.cfg.Home, string(plain.JSON))
-	if im.ledger.done[id] && len(opts.Owners) == 0 {
+	if im.ledger.done[id] && len(im.owners) == 0 {
 		im.report.Unchanged++
 		return false, nil
 	}
-	owners := slices.Clone(opts.Owners)
+	owners := map[string][]string{}
 	for name, p := range im.cfg.Channels.Platforms() {
-		for _, account := range p.Owners {
-			owners = append(owners, name+":"+account)
+		if ids := slices.Concat(im.owners[name], p.Owners); len(ids) > 0 {
+			slices.Sort(ids)
+			owners[name] = slices.Compact(ids)
 		}
 	}
 	conv, err := config.Convert(source, owners)
 	if err != nil {
 		return false, err
 	}
-	if aside, err = im.settingsFile("config.json", im.repoint(conv.JSON), false, opts.Config); err == nil && !aside {
+	if aside, err = im.settingsFile("config.json", im.repoint(conv.JSON), false); err == nil && !aside {
 		im.ledger.done[id] = true
 	}
 	return aside, err
@@ -69,7 +68,7 @@ func (im *importer) converted(name string, conv *config.Conversion, err error) b
 }
 
 // settingsFile puts a file in the home, or else in its folder "imported", where nothing reads it.
-func (im *importer) settingsFile(name string, content []byte, aside bool, where config.Options) (_ bool, err error) {
+func (im *importer) settingsFile(name string, content []byte, aside bool) (_ bool, err error) {
 	path := filepath.Join(im.cfg.Home, name)
 	old, err := os.ReadFile(path)
 	var current string
@@ -80,7 +79,7 @@ func (im *importer) settingsFile(name string, content []byte, aside bool, where 
 	}
 	why := errors.New("it belongs with the config.json that was set aside")
 	if !aside {
-		_, why = im.put(path, name, current, sum(content), func() error { return im.trySettings(path, content, old, where) })
+		_, why = im.put(path, name, current, sum(content), func() error { return im.trySettings(path, content, old) })
 	}
 	if why == nil {
 		return false, nil
@@ -91,11 +90,11 @@ func (im *importer) settingsFile(name string, content []byte, aside bool, where 
 }
 
 // trySettings takes content back if the assistant could not start with it.
-func (im *importer) trySettings(path string, content, old []byte, where config.Options) error {
+func (im *importer) trySettings(path string, content, old []byte) error {
 	if err := errors.Join(place.Write(path, content), os.Chmod(path, 0o600)); err != nil {
 		return err
 	}
-	cfg, err := config.Load(where)
+	cfg, err := config.Load(im.where)
 	switch {
 	case err == nil:
 		im.cfg, im.report.Settings = cfg, append(im.report.Settings, path)
@@ -115,29 +114,4 @@ func (im *importer) repoint(content []byte) []byte {
 		im.tell("A setting in config.json names a file in nanobot's home. Move that file, and change the setting.")
 	}
 	return content
-}
-
-func (im *importer) advise() {
-	platforms := im.cfg.Channels.Platforms()
-	for _, name := range slices.Sorted(maps.Keys(platforms)) {
-		p := platforms[name]
-		if len(p.AllowFrom) > 0 && len(p.Owners) == 0 {
-			im.tell("On %s everyone, you included, has a separate workspace and memory. To have your own there, list your account's id in channels.%[1]s.owners, or import again with --owner %[1]s:ID.", name)
-		}
-		for _, who := range p.AllowFrom {
-			if id, _, _ := strings.Cut(who, "|"); name != "wechat" && id != "*" && strings.Trim(id, "0123456789") != "" {
-				im.tell("channels.%s.allow_from has the user name %q, which lets nobody in, since names can change hands. Use the account's id.", name, who)
-			}
-		}
-	}
-	if platforms["wechat"].Enabled {
-		im.tell(`Run "nanoagent login wechat" to sign in to WeChat again.`)
-	}
-	if !im.cfg.Tools.RestrictToWorkspace {
-		im.tell("tools.restrict_to_workspace is false, so your tools reach all your files. Remove it to confine them.")
-	}
-}
-
-func (im *importer) tell(format string, args ...any) {
-	im.report.Advice = append(im.report.Advice, fmt.Sprintf(format, args...))
 }

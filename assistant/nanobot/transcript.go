@@ -17,18 +17,13 @@ import (
 
 const maxLineBytes = 64 << 20
 
-// A Transcript is one of nanobot's sessions.
-type Transcript struct {
-	Key      string // such as "telegram:7001002003"
-	Messages []nanoagent.Message
-
-	// Consolidated is how many of Messages nanobot had already put into memory,
-	// and Summary is what it kept of them, if anything.
-	Consolidated int
-	Summary      string
-
-	// Notes say what was left out.
-	Notes []string
+// A transcript is one of nanobot's sessions.
+type transcript struct {
+	key          string // such as "telegram:7001002003"
+	messages     []nanoagent.Message
+	consolidated int      // how many of them nanobot had already put into memory
+	summary      string   // what it kept of those, if anything
+	notes        []string // what was left out
 }
 
 // A line is any record of a session file.
@@ -64,10 +59,10 @@ type line struct {
 	Command bool     `json:"_command"`
 }
 
-// ReadTranscript reads a session file of either date. The file's name stands in
+// readTranscript reads a session file of either date. The file's name stands in
 // for the key in the oldest files, which have none. A damaged line costs only itself.
-func ReadTranscript(r io.Reader, name string) (*Transcript, error) {
-	t := &Transcript{}
+func readTranscript(r io.Reader, name string) (*transcript, error) {
+	t := &transcript{}
 	var head line
 	var seen, commands int
 	lines := bufio.NewScanner(r)
@@ -89,38 +84,38 @@ func ReadTranscript(r io.Reader, name string) (*Transcript, error) {
 			err = t.add(&l)
 		}
 		if err != nil {
-			t.Notes = append(t.Notes, fmt.Sprintf("line %d is unreadable: %v", n, err))
+			t.notes = append(t.notes, fmt.Sprintf("line %d is unreadable: %v", n, err))
 		} else if l.Command {
 			commands++
 		}
 		if seen++; seen <= head.LastConsolidated {
-			t.Consolidated = len(t.Messages)
+			t.consolidated = len(t.messages)
 		}
 	}
 	if err := lines.Err(); err != nil {
 		return nil, err
 	}
 	if commands > 0 {
-		t.Notes = append(t.Notes, fmt.Sprintf("%d slash commands and their replies, which the model never saw", commands))
+		t.notes = append(t.notes, fmt.Sprintf("%d slash commands and their replies, which the model never saw", commands))
 	}
-	t.Key, t.Summary = cmp.Or(head.Key, keyOf(name)), textOf(head.Metadata.LastSummary)
+	t.key, t.summary = cmp.Or(head.Key, keyOf(name)), textOf(head.Metadata.LastSummary)
 	t.addInterrupted(&head)
 	return t, nil
 }
 
 // addInterrupted adds the step that nanobot was in the middle of. A call with no
 // result is later marked as of unknown outcome, and never runs.
-func (t *Transcript) addInterrupted(head *line) {
+func (t *transcript) addInterrupted(head *line) {
 	c := head.Metadata.Checkpoint
 	if c == nil || c.Reply == nil {
 		return
 	}
 	for _, l := range append([]line{*c.Reply}, c.Results...) {
 		if err := t.add(&l); err != nil {
-			t.Notes = append(t.Notes, fmt.Sprintf("part of the interrupted turn is unreadable: %v", err))
+			t.notes = append(t.notes, fmt.Sprintf("part of the interrupted turn is unreadable: %v", err))
 		}
 	}
-	t.Notes = append(t.Notes, "the interrupted turn is kept but not resumed")
+	t.notes = append(t.notes, "the interrupted turn is kept but not resumed")
 }
 
 func keyOf(name string) string {
@@ -136,7 +131,7 @@ func isKey(s string) bool {
 	return ok && len(channel) > 1 && strings.Trim(channel, "abcdefghijklmnopqrstuvwxyz") == ""
 }
 
-func (t *Transcript) add(l *line) error {
+func (t *transcript) add(l *line) error {
 	parts, err := contentOf(l.Content)
 	if err != nil {
 		return err
@@ -154,7 +149,7 @@ func (t *Transcript) add(l *line) error {
 	default:
 		return errors.New("its role is not user, assistant or tool")
 	}
-	t.Messages = append(t.Messages, m)
+	t.messages = append(t.messages, m)
 	return nil
 }
 

@@ -2,6 +2,33 @@
 // is still as it was written.
 package starter
 
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/nanoagent/nanoagent/assistant/internal/place"
+)
+
+// Write writes a config.json and the prompt files, and returns their paths. It leaves alone any that exist.
+func Write(home, workspace string) (created []string, err error) {
+	paths := []string{filepath.Join(home, "config.json")}
+	for _, name := range []string{"AGENTS.md", "SOUL.md", "USER.md", "TOOLS.md", "HEARTBEAT.md"} {
+		paths = append(paths, filepath.Join(workspace, name))
+	}
+	for _, path := range paths {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := place.Write(path, []byte(File(filepath.Base(path)))); err != nil {
+			return created, err
+		}
+		created = append(created, path)
+	}
+	return created, nil
+}
+
 // File returns the first content of the named file, or "" if it has none.
 func File(name string) string {
 	switch name {

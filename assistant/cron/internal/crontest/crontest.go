@@ -94,20 +94,20 @@ func updates(t *testing.T, open func() cron.Store) {
 func runners(t *testing.T, open func() cron.Store) {
 	store, ctx := open(), t.Context()
 	job := Add(t, store, "a", cron.Schedule{Every: time.Hour})
-	attended := func(want bool) {
+	served := func(want bool) {
 		t.Helper()
-		if got, err := cron.Attended(ctx, open(), job); got != want || err != nil {
-			t.Errorf("Attended: %v, %v; want %v", got, err, want)
+		if got, err := cron.HasScheduler(ctx, open(), job); got != want || err != nil {
+			t.Errorf("HasScheduler: %v, %v; want %v", got, err, want)
 		}
 	}
 	must(t, store.Announce(ctx, cron.Runner{ID: "A", Channels: []string{"cli"}}))
-	attended(false)
+	served(false)
 	for range 2 {
 		must(t, store.Announce(ctx, cron.Runner{ID: "B", Channels: []string{"cli", "im"}}))
 	}
-	attended(true)
+	served(true)
 	must(t, errors.Join(store.Withdraw(ctx, "A"), store.Withdraw(ctx, "B")))
-	attended(false)
+	served(false)
 }
 
 // firesOnce has three schedulers share jobs, some of which a dead one had claimed.

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"flag"
+	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 )
 
@@ -68,7 +71,7 @@ func (f *flags) parse(args []string) (rest []string, err error) {
 	set.Bool("version", false, "")
 	set.Func("every", "", func(s string) (err error) {
 		if f.every, err = time.ParseDuration(s); err != nil {
-			return errors.New("it needs a unit, as in 60s, 90m or 24h")
+			return errors.New("it needs a unit of s, m or h, as in 90m or 24h")
 		}
 		return nil
 	})
@@ -89,4 +92,73 @@ func (f *flags) parse(args []string) (rest []string, err error) {
 	f.given = map[string]bool{}
 	set.Visit(func(given *flag.Flag) { f.given[given.Name] = true })
 	return rest, nil
+}
+
+// A command is a line of the usage.
+type command struct {
+	run      func(*call, context.Context) error
+	flags    string // beside those that all commands take
+	arg      string // what its one argument is, if it takes one
+	optional bool
+}
+
+func commands() map[string]command {
+	const session, job = "a session's id", "a job's id"
+	return map[string]command{
+		"":                {run: (*call).chat, flags: "m message"},
+		"init":            {run: (*call).initHome},
+		"import":          {run: (*call).importHome, flags: "owner", arg: "nanobot's home, such as ~/.nanobot"},
+		"doctor":          {run: (*call).doctor},
+		"gateway":         {run: (*call).gateway},
+		"serve":           {run: (*call).serve, flags: "listen"},
+		"mcp":             {run: (*call).mcp},
+		"login":           {run: (*call).login, arg: "a platform: wechat"},
+		"sessions":        {run: stored((*call).listSessions), flags: "owner"},
+		"sessions list":   {run: stored((*call).listSessions), flags: "owner"},
+		"sessions show":   {run: stored((*call).showSession), flags: "owner", arg: session},
+		"sessions delete": {run: stored((*call).deleteSession), flags: "owner", arg: session},
+		"cron":            {run: stored((*call).listJobs)},
+		"cron list":       {run: stored((*call).listJobs)},
+		"cron add":        {run: stored((*call).addJob), flags: "at every cron tz name to owner", arg: "the job's text"},
+		"cron remove":     {run: stored((*call).removeJob), arg: job},
+		"cron enable":     {run: stored(switchJob(true)), arg: job},
+		"cron disable":    {run: stored(switchJob(false)), arg: job},
+		"providers":       {run: (*call).providers},
+		"models":          {run: (*call).models, arg: "a provider", optional: true},
+		"version":         {run: (*call).version},
+		"help":            {run: (*call).help, arg: "a command", optional: true},
+	}
+}
+
+func (c *call) dispatch(ctx context.Context, args []string) (err error) {
+	if args, err = c.parse(args); err != nil {
+		return err
+	}
+	if c.given["version"] {
+		return c.version(ctx)
+	}
+	name := strings.Join(args[:min(len(args), 2)], " ")
+	cmd, ok := commands()[name]
+	if !ok {
+		name = args[0]
+		cmd, ok = commands()[name]
+	}
+	if !ok {
+		return usageError(fmt.Sprintf(`%q is not a command; to ask something, write nanoagent -m "the whole question"`, name))
+	}
+	args = args[min(len(strings.Fields(name)), len(args)):]
+	if cmd.arg != "" && len(args) > 0 {
+		c.arg, args = args[0], args[1:]
+	} else if cmd.arg != "" && !cmd.optional {
+		return usageError(name + " needs " + cmd.arg)
+	}
+	if len(args) > 0 {
+		return usageError(fmt.Sprintf("unexpected argument %q", args[0]))
+	}
+	for given := range c.given {
+		if !slices.Contains(strings.Fields("config c model verbose v "+cmd.flags), given) {
+			return usageError(fmt.Sprintf("the flag --%s does not go with %q", given, strings.TrimSpace("nanoagent "+name)))
+		}
+	}
+	return cmd.run(c, ctx)
 }
