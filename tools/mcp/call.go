@@ -23,7 +23,7 @@ func (s *server) call(ctx context.Context, name string, args json.RawMessage) ([
 		if err != nil {
 			return nil, fmt.Errorf("the tool did not run: %w", err)
 		}
-		e := new(exchange)
+		e := &exchange{method: "tools/call"}
 		_, err = l.session.CallTool(e.in(ctx), &sdk.CallToolParams{Name: name, Arguments: args})
 		l.busy.Add(-1)
 		l.calls.Done()

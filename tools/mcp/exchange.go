@@ -13,6 +13,8 @@ import (
 // An exchange rides in a request's context, and learns from the transport two
 // things that the SDK does not tell.
 type exchange struct {
+	method string
+
 	// sent is whether the server may have acted on the request.
 	sent atomic.Bool
 
@@ -32,6 +34,16 @@ func exchangeOf(ctx context.Context) *exchange {
 		return e
 	}
 	return new(exchange)
+}
+
+// ownExchange keeps an exchange from the requests that the SDK adds to a call, such as a listing.
+func ownExchange(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		if exchangeOf(ctx).method != method {
+			ctx = new(exchange).in(ctx)
+		}
+		return next(ctx, method, req)
+	}
 }
 
 // keep holds msg's result, if it has one.

@@ -67,8 +67,8 @@ func (s *server) open(ctx context.Context, kind transportKind, version string) (
 		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { s.poke() },
 	})
-	client.AddSendingMiddleware(uncached)
-	if l.session, err = client.Connect(ctx, l, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
+	client.AddSendingMiddleware(uncached, ownExchange)
+	if l.session, err = client.Connect(ctx, connected{l.conn}, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {
 		return nil, l.fail(ctx, err)
 	}
 	l.wg.Go(func() {
@@ -78,8 +78,10 @@ func (s *server) open(ctx context.Context, kind transportKind, version string) (
 	return l, nil
 }
 
-// Connect makes a link an [sdk.Transport].
-func (l *link) Connect(context.Context) (sdk.Connection, error) { return l.conn, nil }
+// connected is the [sdk.Transport] of a connection that is already open.
+type connected struct{ conn sdk.Connection }
+
+func (c connected) Connect(context.Context) (sdk.Connection, error) { return c.conn, nil }
 
 // uncached keeps the SDK from answering a listing itself: ours also test the server.
 func uncached(next sdk.MethodHandler) sdk.MethodHandler {

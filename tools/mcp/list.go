@@ -60,7 +60,7 @@ func (s *server) refresh(ctx context.Context, l *link) error {
 func (l *link) list(ctx context.Context, limit int) (tools []json.RawMessage, _ error) {
 	cursor, size := "", 0
 	for range maxPages {
-		e := new(exchange)
+		e := &exchange{method: "tools/list"}
 		_, err := l.session.ListTools(e.in(ctx), &sdk.ListToolsParams{Cursor: cursor})
 		raw := e.result()
 		if reply, ok := errors.AsType[*jsonrpc.Error](err); ok && reply.Code == jsonrpc.CodeMethodNotFound && cursor == "" {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 const (
@@ -41,7 +43,7 @@ func (n *listener) RoundTrip(req *http.Request) (*http.Response, error) {
 // listen keeps the stream open until the link ends or the server refuses it.
 func (n *listener) listen(req *http.Request, w io.Writer, opened func()) {
 	client := http.Client{Transport: n.roundTripper} // for redirects
-	for first, pause := true, reopenPause; ; first, pause = false, min(2*pause, maxBackoff) {
+	for first, retries := true, 0; ; first, retries = false, retries+1 {
 		resp, err := client.Do(req)
 		opened()
 		if err == nil {
@@ -52,7 +54,7 @@ func (n *listener) listen(req *http.Request, w io.Writer, opened func()) {
 				}
 				n.relay(w, resp.Body)
 				if time.Since(began) > maxBackoff {
-					pause = reopenPause
+					retries = 0
 				}
 			}
 			resp.Body.Close()
@@ -60,9 +62,7 @@ func (n *listener) listen(req *http.Request, w io.Writer, opened func()) {
 				return
 			}
 		}
-		select {
-		case <-time.After(pause):
-		case <-n.link.ctx.Done():
+		if !retry.Sleep(n.link.ctx, retry.Backoff(reopenPause, maxBackoff, retries)) {
 			return
 		}
 	}

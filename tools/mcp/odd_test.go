@@ -1,6 +1,8 @@
 package mcp_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -9,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/nanoagent/nanoagent/tools/mcp"
 )
@@ -105,6 +109,24 @@ func TestLateNoticeStreamIsHeard(t *testing.T) {
 	equal(t, call(t, r, "grow", `{}`), "ok")
 	close(grown)
 	eventually(t, func() bool { return len(names(r)) == 2 })
+}
+
+// The SDK lists the tools in the middle of such a call, and then makes it again.
+func TestCallAfterItsHeadersChanged(t *testing.T) {
+	var current atomic.Pointer[sdk.Server]
+	offer := func(region string) {
+		s := sdk.NewServer(&sdk.Implementation{Name: "s"}, &sdk.ServerOptions{Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}})
+		s.AddTool(&sdk.Tool{Name: "where", InputSchema: json.RawMessage(`{"type":"object","properties":{"region":` + region + `}}`)},
+			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "here"}}}, nil
+			})
+		current.Store(s)
+	}
+	offer(`{"type":"string"}`)
+	h := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return current.Load() }, &sdk.StreamableHTTPOptions{Stateless: true})
+	_, r := connect(t, overHTTP(t, h), mcp.Options{})
+	offer(`{"type":"string","x-mcp-header":"Region"}`)
+	equal(t, call(t, r, "where", `{"region":"eu"}`), "here")
 }
 
 func TestOddResults(t *testing.T) {

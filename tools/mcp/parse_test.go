@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"unicode/utf8"
 
@@ -82,6 +83,24 @@ func FuzzResult(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestSecretsAreHidden(t *testing.T) {
+	r := newRedactor(Server{
+		Args:    []string{"-y", "plain-argument", "--api-key", "secret-01", "--token=secret-02", "postgres://app:secret-03@db/app", "--header", "X-Key: secret-04"},
+		Env:     map[string]string{"PEM": "secret-05\nsecret-06", "LONGER": "secret-05-more", "DEBUG": "true"},
+		Headers: map[string]string{"Authorization": "Bearer secret-07", "X-Key": "secret-08"},
+		URL:     "https://secret-09:secret-10@server.test/secret-11?key=secret-12",
+	})
+	for _, quoted := range strings.Fields(`secret-01 secret-02 secret-03 secret-04 secret-05 secret-06 secret-05-more
+		secret-07 secret-08 secret-09 secret-10 /secret-11?key=secret-12 secret-12`) {
+		if got := r.Replace(quoted); strings.Contains(got, "secret") || strings.Contains(got, "more") {
+			t.Errorf("%s is shown as %s", quoted, got)
+		}
+	}
+	if got := r.Replace("plain-argument true"); got != "plain-argument true" {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestLoadConfig(t *testing.T) {

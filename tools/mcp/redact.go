@@ -3,12 +3,15 @@ package mcp
 import (
 	"cmp"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 // minSecret keeps values such as "1" and "true" from being replaced all over a message.
 const minSecret = 8
+
+var secretFlag = regexp.MustCompile(`(?i)^-[\w-]*(key|token|secret|password|header)$`)
 
 // newRedactor hides the values of s that may be secrets. Servers quote them in
 // errors and on stderr, and net/http quotes the URL.
@@ -19,15 +22,27 @@ func newRedactor(s Server) *strings.Replacer {
 			pairs = append(pairs, [2]string{value, label})
 		}
 	}
+	hideCredential := func(value, label string) { // such as "Bearer x", of which x may be quoted alone
+		hide(value, label)
+		hide(value[strings.LastIndex(value, " ")+1:], label)
+	}
 	for name, value := range s.Env {
 		for line := range strings.Lines(value) { // stderr is logged a line at a time
 			hide(strings.TrimSpace(line), "[env "+name+"]")
 		}
 	}
 	for name, value := range s.Headers {
-		_, token, _ := strings.Cut(value, " ")
-		hide(value, "[header "+name+"]")
-		hide(token, "[header "+name+"]")
+		hideCredential(value, "[header "+name+"]")
+	}
+	for i, arg := range s.Args {
+		if flag, value, _ := strings.Cut(arg, "="); secretFlag.MatchString(flag) {
+			hideCredential(value, "[argument]")
+		} else if i > 0 && secretFlag.MatchString(s.Args[i-1]) {
+			hideCredential(arg, "[argument]")
+		} else if u, err := url.Parse(arg); err == nil {
+			password, _ := u.User.Password()
+			hide(password, "[password]")
+		}
 	}
 	if u, err := url.Parse(s.URL); err == nil {
 		password, _ := u.User.Password()

@@ -30,15 +30,20 @@ type ServeOptions struct {
 func (o ServeOptions) limit() int { return cmp.Or(max(o.MaxMessageBytes, 0), defaultMessageBytes) }
 
 // Serve serves tools to one client, which for stdio is on [os.Stdin] and
-// [os.Stdout]. It returns nil at the end of in, or the error of ctx. Either way
-// it cancels running tools, waits for them, and closes in and out.
+// [os.Stdout]. At the end of in, it answers the requests that it has read and
+// returns nil. When ctx ends, it cancels running tools, waits for them and returns
+// the error of ctx. Either way it closes in and out.
 //
 // Calls go through [nanoagent.Registry.Call], so arguments are validated, and a
 // call that needs approval is refused. Each request sees the registry as it is then.
 func Serve(ctx context.Context, tools *nanoagent.Registry, in io.ReadCloser, out io.WriteCloser, opts ServeOptions) error {
+	conn, err := (&sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: opts.limit()}).Connect(ctx)
+	if err != nil {
+		return err
+	}
 	// The SDK would wait for a write to a client that has stopped reading.
 	defer context.AfterFunc(ctx, func() { out.Close() })()
-	return newSDKServer(tools, opts).Run(withCaller(ctx), &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: opts.limit()})
+	return newSDKServer(tools, opts).Run(withCaller(ctx), connected{newDrainingConn(conn)})
 }
 
 // Handler is [Serve] over streamable HTTP. It keeps no sessions, so any replica

@@ -1,6 +1,7 @@
 package mcp_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -10,6 +11,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/tools/mcp"
@@ -61,6 +64,49 @@ func TestServeCancelsRunningTools(t *testing.T) {
 	if err := mcp.Serve(ctx, tools, in, out, mcp.ServeOptions{}); err == nil {
 		t.Error("Serve returned nil")
 	}
+}
+
+type buffer struct{ bytes.Buffer }
+
+func (*buffer) Close() error { return nil }
+
+func TestServeAnswersAfterItsInputEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tools := nanoagent.NewRegistry(nanoagent.NewTool("slow", "", func(ctx context.Context, _ struct{}) (string, error) {
+			time.Sleep(time.Second)
+			return "done", ctx.Err()
+		}))
+		in := io.NopCloser(strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"slow"}}
+{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"slow"}}
+{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}
+{"jsonrpc":"2.0","id":"4","method":"tools/list"}`))
+		var out buffer
+		equal(t, mcp.Serve(t.Context(), tools, in, &out, mcp.ServeOptions{}), nil)
+		has(t, out.String(), `"id":2,"result":{"content":[{"type":"text","text":"done"}]`)
+		has(t, out.String(), `"id":"4","result"`)
+		equal(t, strings.Count(out.String(), "\n"), 3) // none for the cancelled call
+	})
+}
+
+func TestServeEndsWithoutAListener(t *testing.T) {
+	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+	synctest.Test(t, func(t *testing.T) {
+		in := `{"jsonrpc":"2.0","id":1,"method":"subscriptions/listen","params":{` + meta + `,"notifications":{"toolsListChanged":true}}}`
+		equal(t, mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), new(buffer), mcp.ServeOptions{}), nil)
+
+		replies, out := io.Pipe()
+		replies.Close()
+		in = `{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"ping"}`
+		_ = mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), out, mcp.ServeOptions{}) // it must return
+	})
+}
+
+func TestServeBoundsRequests(t *testing.T) {
+	in := `{"jsonrpc":"2.0","id":1,"method":"` + strings.Repeat("x", 5000) + `"}`
+	err := mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), new(buffer), mcp.ServeOptions{MaxMessageBytes: 4096})
+	has(t, fmt.Sprint(err), "exceeded")
 }
 
 func BenchmarkCall(b *testing.B) {

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -84,7 +84,7 @@ func (s *server) run() {
 		return
 	}
 	defer s.set(nil, errClosed)
-	for backoff := 2 * minPause; ; backoff = min(2*backoff, maxBackoff) {
+	for retries := 0; ; retries++ {
 		if l, err := s.connect(kind); err != nil {
 			s.set(nil, err)
 		} else {
@@ -94,10 +94,10 @@ func (s *server) run() {
 			l.calls.Wait() // they may yet succeed, and each has its time-out
 			l.close(s.client.opts.CloseTimeout)
 			if time.Since(began) > maxBackoff {
-				backoff = 2 * minPause
+				retries = 0
 			}
 		}
-		if !s.sleep(minPause, nil) || !s.sleep(backoff/2+rand.N(backoff/2), s.wake) {
+		if !s.sleep(minPause, nil) || !s.sleep(retry.Backoff(2*minPause, maxBackoff, retries), s.wake) {
 			return
 		}
 	}

@@ -27,13 +27,12 @@ var (
 // A guard opens connections, only to addresses that it has checked.
 type guard struct {
 	allow  []netip.Prefix
-	all    bool
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	dial   func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func (g *guard) permits(ip netip.Addr) bool {
-	return g.all || netrule.Public(ip) || slices.ContainsFunc(g.allow, func(p netip.Prefix) bool { return p.Contains(netrule.Plain(ip)) })
+	return netrule.Public(ip) || slices.ContainsFunc(g.allow, func(p netip.Prefix) bool { return p.Contains(netrule.Plain(ip)) })
 }
 
 // addresses returns the permitted addresses of host.

@@ -40,9 +40,6 @@ type FetchOptions struct {
 	// Allow lists networks to reach although they are not public.
 	Allow []netip.Prefix
 
-	// AllowPrivate opens every address, a cloud's metadata service included.
-	AllowPrivate bool
-
 	Timeout  time.Duration // for a whole call; 0 means 30 seconds
 	MaxBytes int           // read of a body, after decompression; 0 means 5 MiB
 
@@ -66,7 +63,7 @@ func newFetcher(opts FetchOptions) *fetcher {
 		opts.Dial = new(net.Dialer).DialContext
 	}
 	return &fetcher{
-		guard:    guard{allow: slices.Clone(opts.Allow), all: opts.AllowPrivate, lookup: net.DefaultResolver.LookupNetIP, dial: opts.Dial},
+		guard:    guard{allow: slices.Clone(opts.Allow), lookup: net.DefaultResolver.LookupNetIP, dial: opts.Dial},
 		timeout:  cmp.Or(max(opts.Timeout, 0), defaultTimeout),
 		maxBytes: cmp.Or(max(opts.MaxBytes, 0), 5<<20),
 	}

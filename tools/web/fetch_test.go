@@ -104,7 +104,7 @@ func TestLoopbackIsRefused(t *testing.T) {
 			t.Errorf("%s: %v", host, err)
 		}
 	}
-	fetch(t, FetchOptions{AllowPrivate: true}, fetchArgs{URL: s.URL})
+	fetch(t, FetchOptions{Allow: []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0")}}, fetchArgs{URL: s.URL})
 	if hits.Load() != 1 {
 		t.Errorf("the server got %d requests, want only the allowed one", hits.Load())
 	}
