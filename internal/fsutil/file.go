@@ -1,4 +1,4 @@
-// Package fsutil has the file operations that stores share. They work inside an
+// Package fsutil has the file operations that the module shares. They work inside an
 // [os.Root], so no name or link leads out of the folder, and never wait on a pipe.
 package fsutil
 

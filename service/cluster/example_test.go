@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
 	"os"
 	"time"
 
@@ -32,7 +33,7 @@ func Example() {
 	store, err := pgstore.Open(ctx, pool, pgstore.Options{})
 	check(err)
 	agent := &nanoagent.Agent{Provider: model, Store: store, Memory: store}
-	fleet, err := cluster.Open(ctx, pool, cluster.Options{Agent: agent})
+	fleet, err := cluster.Open(ctx, pool, cluster.Options{Agent: agent, Logger: slog.Default()})
 	check(err)
 	defer func() { check(fleet.Shutdown(ctx)) }()
 	check(fleet.Start(ctx)) // leave this out on a replica that only serves HTTP

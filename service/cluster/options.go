@@ -25,7 +25,7 @@ type Options struct {
 	Schedules []Schedule // the same on every replica that is started
 
 	// MaxQueued is how many turns one owner may have unfinished, across the fleet.
-	// Past it, Send fails with service.ErrFull. Those sent while the owner has as
+	// Past it, Send fails with [service.ErrFull]. Those sent while the owner has as
 	// many as Workers wait until other owners' turns have a worker. 0 means 1,000.
 	MaxQueued int
 
@@ -67,7 +67,7 @@ func (o Options) withDefaults() Options {
 	return o
 }
 
-// The name and a suffix must fit the 63 bytes of a channel's name.
+// River names its channels after the schema, and they take 63 bytes.
 var schemaName = regexp.MustCompile(`^[a-z_][a-z0-9_]{0,39}$`)
 
 func (o Options) check() error {

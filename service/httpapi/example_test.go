@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -26,7 +27,7 @@ func Example() {
 	agent := &nanoagent.Agent{Provider: providertest.Reply("Hello."), Store: new(memstore.Sessions)}
 	mux := http.NewServeMux()
 
-	api, err := httpapi.New(httpapi.Options{Agent: agent, Owner: userOf})
+	api, err := httpapi.New(httpapi.Options{Agent: agent, Owner: userOf, Logger: slog.Default()})
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -2,8 +2,8 @@
 // and approvals, and an OpenAI-compatible /v1/chat/completions.
 //
 // A turn outlives the request that sent it. It runs in this process, or on any
-// replica if [Options.Runner] is a cluster. openapi.yaml describes the routes,
-// and the handler serves it at /openapi.yaml.
+// replica if [Options.Runner] is a cluster. Clients get [service.Event] values as
+// JSON. openapi.yaml describes the routes, and the handler serves it at /openapi.yaml.
 package httpapi
 
 import (

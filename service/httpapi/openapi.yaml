@@ -205,7 +205,7 @@ components:
       description: Needs text that is not blank, or a file
       additionalProperties: false
       properties:
-        id: {type: string, maxLength: 256, description: Names the turn. Sending it again never starts a second one.}
+        id: {type: string, maxLength: 256, description: "Names the turn. An id among the session's last 1,000 starts no second one."}
         text: {type: string}
         files: {type: array, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
     SessionList:

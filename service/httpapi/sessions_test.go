@@ -171,7 +171,8 @@ func TestPages(t *testing.T) {
 
 // The helpers fail any reply or event that holds the word "secret".
 func TestInternalsStayInside(t *testing.T) {
-	agent := rt.Agent(t, providertest.Call("db", "{}"), providertest.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrAuth, Message: "secret key"}))
+	agent := rt.Agent(t, providertest.Together(providertest.Call("db", "{}"), providertest.Call("db", `{"secret`)),
+		providertest.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrAuth, Message: "secret key"}))
 	agent.Instructions, agent.Memory = "secret prompt", new(memstore.Memory)
 	agent.Briefing = func(context.Context) string { return "secret facts" }
 	agent.Tools = nanoagent.NewRegistry(nanoagent.NewTool("db", "", func(context.Context, struct{}) (string, error) { return "", errors.New("secret host") }))
