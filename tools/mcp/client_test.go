@@ -159,15 +159,12 @@ func TestDaemonsDoNotOutliveClose(t *testing.T) {
 		t.Skip("this needs Linux and setsid")
 	}
 	// One has lost the mark's limit, as if it had forked before that was set; the other its environment.
-	s := stdio("ok")
-	s.Dir, s.Command = t.TempDir(), "/bin/sh"
-	self, _ := os.Executable()
-	s.Args = []string{"-c", `daemon='echo $$ > $0; exec /bin/sleep 60'
+	s := shell(t, `daemon='echo $$ > $0; exec /bin/sleep 60'
 		(setsid /bin/bash -c "ulimit -x 9; $daemon" a &) >/dev/null 2>&1
 		read -r first
 		(env -i setsid /bin/sh -c "$daemon" b &) >/dev/null 2>&1
 		until [ -s a ] && [ -s b ]; do sleep 0.01; done
-		(printf '%s\n' "$first"; cat) | "$0"`, self}
+		(printf '%s\n' "$first"; cat) | "$0"`)
 	c, r := connect(t, s, mcp.Options{})
 	equal(t, call(t, r, "echo", bigInt), bigInt)
 	c.Close()

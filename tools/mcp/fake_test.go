@@ -97,6 +97,8 @@ func (f *fake) answer(line []byte) []string {
 	case "server/discover":
 		if newest {
 			return reply(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{}}}`)
+		} else if os.Getenv("FAKE_MCP") == "fragile" {
+			return []string{"die"}
 		}
 	case "initialize":
 		if newest {
@@ -196,6 +198,7 @@ func (h inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
 func peek(r *http.Request) (req struct {
 	ID     int
 	Method string
+	Params struct{ Capabilities json.RawMessage }
 }) {
 	if r.Body != nil {
 		body, _ := io.ReadAll(r.Body)

@@ -104,11 +104,14 @@ func (l *link) onAbort(f func()) {
 // close gives the server until grace is over to end in good order.
 func (l *link) close(grace time.Duration) {
 	defer time.AfterFunc(grace, l.abort).Stop()
+	if l.child != nil {
+		defer time.AfterFunc(grace/2, l.child.group.Terminate).Stop()
+	}
 	if l.session != nil {
-		l.session.Close()
+		l.session.Close() // it closes a child's input, and waits for the end of its output
 	}
 	if l.child != nil {
-		l.child.stop(grace / 2)
+		<-l.child.exited
 	}
 	l.abort()
 	l.wg.Wait()

@@ -18,7 +18,7 @@ import (
 )
 
 func TestOddStdioServersWork(t *testing.T) {
-	for _, mode := range []string{"chatty", "newest"} {
+	for _, mode := range []string{"chatty", "newest", "fragile"} {
 		c, r := connect(t, stdio(mode), mcp.Options{})
 		equal(t, c.Status()[0].Err, nil)
 		equal(t, call(t, r, "echo", bigInt), bigInt)

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
 )
 
 var upgrades = map[string]string{
@@ -37,6 +38,14 @@ func FuzzUpgradeSchema(f *testing.F) {
 			t.Errorf("not an object: %s", out)
 		}
 	})
+}
+
+func TestHugeSchemasAreNotRead(t *testing.T) {
+	for _, value := range []string{`"` + strings.Repeat("x", schema.MaxBytes) + `"`, strings.Repeat("[", 900) + strings.Repeat("]", 900)} {
+		if _, err := upgradeSchema([]byte(`{"default":` + value + `}`)); err == nil {
+			t.Errorf("%.20s was accepted", value)
+		}
+	}
 }
 
 func FuzzToolName(f *testing.F) {

@@ -90,11 +90,13 @@ func TestServeAnswersAfterItsInputEnds(t *testing.T) {
 	})
 }
 
-func TestServeEndsWithoutAListener(t *testing.T) {
+func TestServeWaitsForNoAnswerInVain(t *testing.T) {
 	const meta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
 	synctest.Test(t, func(t *testing.T) {
 		in := `{"jsonrpc":"2.0","id":1,"method":"subscriptions/listen","params":{` + meta + `,"notifications":{"toolsListChanged":true}}}`
-		equal(t, mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), new(buffer), mcp.ServeOptions{}), nil)
+		var answers buffer
+		equal(t, mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), &answers, mcp.ServeOptions{}), nil)
+		has(t, answers.String(), `"id":1,"result"`)
 
 		replies, out := io.Pipe()
 		replies.Close()
@@ -107,6 +109,14 @@ func TestServeBoundsRequests(t *testing.T) {
 	in := `{"jsonrpc":"2.0","id":1,"method":"` + strings.Repeat("x", 5000) + `"}`
 	err := mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), new(buffer), mcp.ServeOptions{MaxMessageBytes: 4096})
 	has(t, fmt.Sprint(err), "exceeded")
+}
+
+func TestUnknownToolIsAProtocolError(t *testing.T) {
+	in := `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"missing"}}`
+	var out buffer
+	equal(t, mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), &out, mcp.ServeOptions{}), nil)
+	has(t, out.String(), `"code":-32602`)
 }
 
 func BenchmarkCall(b *testing.B) {

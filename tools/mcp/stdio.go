@@ -107,18 +107,6 @@ func (c *child) wait(link context.Context, cmd *exec.Cmd) {
 	}
 }
 
-// stop returns when the child is gone: by the end of its input, by a signal
-// after patience, or at last because the link is aborted.
-func (c *child) stop(patience time.Duration) {
-	c.Close()
-	select {
-	case <-c.exited:
-	case <-time.After(patience):
-		c.group.Terminate()
-		<-c.exited
-	}
-}
-
 // send writes whole messages, so that a caller who gives up leaves no half of one.
 func (c *child) send() {
 	for {
