@@ -6,12 +6,8 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/nanoagent/nanoagent/internal/prompt"
 	"github.com/nanoagent/nanoagent/internal/schema"
-)
-
-const (
-	maxCorrections = 3
-	answerRequest  = "Give your final answer as one JSON object, with no other text, that meets this schema:\n"
 )
 
 // RunAs is [Agent.Run] with an answer of type T, a struct tagged as for [NewTool].
@@ -65,8 +61,8 @@ func (t *answerType) take(text string) (correction []Message, err error) {
 	if fault == nil {
 		return nil, nil
 	}
-	if t.corrections++; t.corrections > maxCorrections {
+	if t.corrections++; t.corrections > prompt.MaxCorrections {
 		return nil, fmt.Errorf("%w: %w", ErrInvalidAnswer, fault)
 	}
-	return []Message{User(fmt.Sprintf("That answer is not valid: %v. Reply with only the corrected JSON object.", fault))}, nil
+	return []Message{User(prompt.Correction(fault))}, nil
 }

@@ -100,32 +100,30 @@ func (m *meter) check() error {
 	return nil
 }
 
-// paid makes one attempt at a model call, if every budget has room, and counts it.
-func (c *modelCall) paid(ctx context.Context, req *Request) (resp *Response, used Usage, err error) {
-	r := c.run
-	if len(r.meter.limited) > 0 {
-		prompt := req.estimate()
-		outer, nested := ctx.Value(tapKey{}).(*tap)
-		for _, b := range r.meter.limited {
-			if nested && slices.Contains(outer.call.run.meter.limited, b) { // a run in middleware must not wait for the call around it
-				continue
-			}
-			if err := b.gate.Enter(ctx, prompt, b.left); err != nil {
-				return nil, used, err
-			}
-			defer func() { b.gate.Leave(prompt, spend.Amount{Tokens: float64(used.tokens()), Cost: used.Cost}) }()
-		}
-		if err := r.meter.check(); err != nil {
-			return nil, used, err
+// admit waits until every budget has room for req. Even after an error, the
+// caller must tell leave what the call used.
+func (m *meter) admit(ctx context.Context, req *Request) (leave func(Usage), err error) {
+	if len(m.limited) == 0 {
+		return func(Usage) {}, nil
+	}
+	var entered []*Budget
+	prompt := req.estimate()
+	leave = func(u Usage) {
+		for _, b := range entered {
+			b.gate.Leave(prompt, spend.Amount{Tokens: float64(u.tokens()), Cost: u.Cost})
 		}
 	}
-	if resp, err = c.chat(ctx, req); resp != nil {
-		var noPrice error
-		if used, noPrice = r.charge(req, resp, err != nil); err == nil {
-			err = noPrice
+	outer, nested := ctx.Value(tapKey{}).(*tap)
+	for _, b := range m.limited {
+		if nested && slices.Contains(outer.call.run.meter.limited, b) { // a run in middleware must not wait for the call around it
+			continue
 		}
+		if err := b.gate.Enter(ctx, prompt, b.left); err != nil {
+			return leave, err
+		}
+		entered = append(entered, b)
 	}
-	return resp, used, err
+	return leave, m.check()
 }
 
 // charge prices one model call and counts it.

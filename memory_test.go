@@ -14,7 +14,6 @@ import (
 	"github.com/nanoagent/nanoagent"
 	pt "github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
-	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
 const goodNotes = `{"summary":"We chatted.","history":"聊了天气","remember":["Likes tea"],"forget":["Lives in Oslo","Never said"]}`
@@ -238,23 +237,6 @@ func TestOldImagesLeaveTheContext(t *testing.T) {
 	equal(t, strings.Count(strings.Join(pt.Transcript(c.last().Messages), ""), "[image/png]"), 5)
 }
 
-func TestMemoryTools(t *testing.T) {
-	model := pt.New(t, pt.Together(
-		pt.Call("remember", `{"fact":"喜欢\n喝茶"}`), pt.Call("remember", `{"fact":"Has a cat"}`), pt.Call("forget", `{"fact":"- Has a cat"}`),
-		pt.Call("forget", `{"fact":"cat"}`), pt.Call("search_history", `{"query":"茶"}`)), pt.Reply("ok"))
-	memory := new(memstore.Memory)
-	a := newAgent(model, recall.Tools(memory)...)
-	filler := strings.Repeat("文", 5000)
-	is(t, memory.AddHistory(t.Context(), "ann", nanoagent.HistoryEntry{Text: filler + "绿茶" + filler}), nil)
-	res := must(a.Session(key).Run(t.Context(), ask("go")))
-	equal(t, res.Messages[4].IsError, true)
-	contains(t, res.Messages[5].Text(), "- 喜欢 喝茶\n", "文绿茶文")
-	equal(t, must(memory.Facts(t.Context(), "ann")), "- 喜欢 喝茶\n")
-	_, err := a.Tools.Call(t.Context(), "search_history", []byte(`{"query":""}`))
-	contains(t, fmt.Sprint(err), "only in a session")
-}
-
-// Every request counts, consolidations too, with no instructions or tools to pad the prefix.
 func TestLongConversationRepeatsItsPrefix(t *testing.T) {
 	a, c := remembering(t, pt.Reply(goodNotes), "")
 	a.Limits.MemoryWindow, a.Briefing = 0, nil

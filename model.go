@@ -36,7 +36,7 @@ func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 		req.OnDelta = c.delta
 	}
 	for retries := 0; ; retries++ {
-		if err := errors.Join(r.save(ctx), ctx.Err(), r.meter.check()); err != nil {
+		if err := errors.Join(r.save(ctx), ctx.Err()); err != nil {
 			return nil, err
 		}
 		resp, err := c.attempt(ctx, req)
@@ -91,16 +91,24 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
 		req.Model = d.Describe()
 	}
+	var used Usage
+	leave, err := r.meter.admit(ctx, req)
+	defer func() { leave(used) }()
+	if err != nil {
+		return nil, err
+	}
 	var began time.Time
 	if log != nil {
 		began = time.Now()
 		log.LogAttrs(ctx, slog.LevelInfo, "model request", slog.String("model", req.Model.Model), slog.String("base_url", req.Model.BaseURL),
 			slog.Int("messages", len(req.Messages)), slog.Int("tools", len(req.Tools)))
 	}
-	resp, used, err := c.paid(ctx, req)
+	resp, err := c.chat(ctx, req)
 	if resp == nil {
 		return nil, cmp.Or(err, errNoResponse)
 	}
+	used, noPrice := r.charge(req, resp, err != nil)
+	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),
 			slog.Int("input_tokens", used.InputTokens), slog.Int("cached_tokens", used.CachedTokens),
@@ -109,7 +117,11 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if err != nil {
 		return nil, err
 	}
-	resp = withoutThinkTags(resp)
+	return c.settle(withoutThinkTags(resp))
+}
+
+// settle checks a reply, and shows what its deltas did not.
+func (c *modelCall) settle(resp *Response) (*Response, error) {
 	if err := checkReply(resp); err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func (r *run) request(c *Checkpoint) *Request {
 	}
 	if r.answer != nil {
 		req.AnswerSchema = r.answer.schema
-		req.Instructions = prompt.Paragraphs(req.Instructions, answerRequest+string(req.AnswerSchema))
+		req.Instructions = prompt.Paragraphs(req.Instructions, prompt.AnswerAs(req.AnswerSchema))
 	}
 	if r.Steps > 0 && req.Settings.ToolChoice != "none" {
 		req.Settings.ToolChoice = ""

@@ -10,7 +10,7 @@ import (
 // A SessionStore keeps one append-only log of records per [Key]. It is safe for
 // concurrent use, and any two strings make a key: distinct keys share nothing.
 // A session with no records reads as empty. What a store returns is the caller's
-// to change. Package store/storetest checks this contract.
+// to change. Package store helps to write one, and store/storetest checks this contract.
 type SessionStore interface {
 	// Hold waits until nobody else holds key, in any process, or until ctx ends.
 	// It never waits for another key, and a holder that dies does not hold for ever.

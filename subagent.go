@@ -13,7 +13,7 @@ type Task struct {
 	Task string `json:"task" jsonschema:"The whole task. The subagent sees nothing else of this conversation.,minLength=1"`
 }
 
-// AsTool makes a a subagent: each call runs it afresh on one task, with its own
+// AsTool makes the agent a subagent: each call runs it afresh on one task, with its own
 // instructions, tools, limits and middleware, and returns its answer.
 //
 // Its usage also counts against the calling run's Tokens and Cost, a cancel

@@ -1,4 +1,4 @@
-// Package prompt words what a session tells its model beside the messages.
+// Package prompt words what the loop tells a model beside the messages.
 package prompt
 
 import (
@@ -53,4 +53,17 @@ func MemoryNews(known, shown, page string) string {
 // QuotesMemory reports whether s is a briefing with MemoryNews in it.
 func QuotesMemory(s string) bool {
 	return strings.HasPrefix(s, "<context>") && (strings.Contains(s, addedTitle) || strings.Contains(s, removedTitle))
+}
+
+// MaxCorrections is how often an answer that misses its schema goes back to the model.
+const MaxCorrections = 3
+
+// AnswerAs asks for an answer that meets a schema.
+func AnswerAs(schema []byte) string {
+	return "Give your final answer as one JSON object, with no other text, that meets this schema:\n" + string(schema)
+}
+
+// Correction asks again after an answer with the given fault.
+func Correction(fault error) string {
+	return "That answer is not valid: " + fault.Error() + ". Reply with only the corrected JSON object."
 }
