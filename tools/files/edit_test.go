@@ -51,7 +51,9 @@ func TestEditRefusals(t *testing.T) {
 	f.must(os.Truncate(f.path("big"), maxEditBytes+1))
 	f.fails(editArgs{Path: "big", Old: "a", New: "b"}, "32 MiB")
 	f.fails(editArgs{Path: "no/such", Old: "a", New: "b"}, "no/such")
-	f.fails(writeArgs{"dir/", ""}, "must name a file")
+	for _, path := range []string{"dir/", "dir/.", "dir/sub/.."} {
+		f.fails(writeArgs{path, ""}, "must name a file")
+	}
 	f.gives(listArgs{Path: "."}, "a\nbig\nmany\nutf16\n")
 }
 

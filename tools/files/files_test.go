@@ -255,6 +255,12 @@ func TestGrepSaysWhyItFoundNothing(t *testing.T) {
 	f.gives(grepArgs{Pattern: "café"}, "[nothing found]\n[Left out: latin (text that is not UTF-8).]\n")
 }
 
+func TestBracketsInNames(t *testing.T) {
+	f := setup(t, "app/[id]/page.tsx", "")
+	f.says(globArgs{Pattern: "app/[id]/*.tsx"}, `write \[`)
+	f.gives(globArgs{Pattern: `app/\[id\]/*.tsx`}, "app/[id]/page.tsx\n")
+}
+
 func TestWalksAreBounded(t *testing.T) {
 	f := setup(t, "hits", strings.Repeat("hit\n", 5000), strings.Repeat("d/", maxDepth+1)+"a", "",
 		"long", strings.Repeat("x", 100_000)+"needle"+strings.Repeat("x", maxSearchedLine)+"\nneedle")

@@ -81,7 +81,11 @@ func (w *workspace) glob(ctx context.Context, in globArgs) (_ string, err error)
 		}
 		return walk.add(w.entry(p, e))
 	}
-	return walk.run(ctx, start)
+	page, err := walk.run(ctx, start)
+	if walk.results == 0 && strings.Contains(pattern, "[") {
+		page += `[In a glob, [ab] means a or b. For brackets in a name, write \[ and \].]`
+	}
+	return page, err
 }
 
 // anchor makes a pattern without a slash match at any depth.

@@ -18,7 +18,7 @@ type writeArgs struct {
 
 func (w *workspace) write(ctx context.Context, in writeArgs) (_ string, err error) {
 	defer explain(&err, "write", in.Path)
-	if strings.HasSuffix(in.Path, "/") {
+	if strings.HasSuffix(strings.TrimRight(in.Path, "."), "/") {
 		return "", errors.New("the path must name a file, not a folder")
 	}
 	err = w.change(ctx, in.Path, creating, func(p place) error {

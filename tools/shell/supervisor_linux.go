@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxReferred bounds the host's threads that one command's calls can hold.
-const maxReferred = 64
+// maxConnecting bounds the host's threads that one command can hold.
+const maxConnecting = 64
 
 // errProceed lets the kernel run a call, under Landlock's rules.
 var errProceed = errors.New("proceed")
@@ -63,16 +63,24 @@ func (b *sandbox) supervise(listener int) (stop func(), _ error) {
 }
 
 func (s *supervisor) serve(ctx context.Context, wake int) {
+	// From Linux 6.6 the caller can hand its processor straight to us, and get it back.
+	const setFlags = 0x40082104
+	_ = unix.IoctlSetInt(s.listener, setFlags, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	var calls errgroup.Group
-	calls.SetLimit(maxReferred)
+	calls.SetLimit(maxConnecting)
 	for ctx.Err() == nil {
 		ready := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}, {Fd: int32(wake), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); err != nil && !errors.Is(err, unix.EINTR) || ready[0].Revents&unix.POLLHUP != 0 {
 			break
 		}
 		var n notice
-		if ready[0].Revents&unix.POLLIN != 0 && s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) == nil {
-			calls.Go(func() error { return s.reply(n.id, s.answer(ctx, &n)) })
+		if ready[0].Revents&unix.POLLIN == 0 || s.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
+			continue
+		}
+		if handle := func() error { return s.reply(n.id, s.answer(ctx, &n)) }; n.number == unix.SYS_CONNECT {
+			calls.Go(handle) // it may block
+		} else {
+			_ = handle()
 		}
 	}
 	_ = calls.Wait() // a reply fails only if its caller has died

@@ -214,6 +214,37 @@ func TestOnlyPortsAreCheckedWithoutDialing(t *testing.T) {
 	}
 }
 
+func TestProbeInAContainer(t *testing.T) {
+	f := dialing(t)
+	f.must(onSpareThread(func() error {
+		var docker filter
+		docker.refuse(unix.EPERM, is(callNumber, unix.SYS_PIDFD_GETFD))
+		if err := dropPrivileges(); err != nil {
+			return err
+		}
+		if _, err := docker.install(false); err != nil {
+			return err
+		}
+		if k, err := probe(); err != nil || !k.supervises || k.dials {
+			return fmt.Errorf("got %+v, %w", k, err)
+		}
+		return nil
+	}))
+}
+
+func TestProbeUnderAnotherSupervisor(t *testing.T) {
+	if os.Getenv("SHELL_TEST_NESTED") != "" {
+		fmt.Println(Check())
+		return
+	}
+	f := confined(t, abiTruncate)
+	self, _ := os.Executable()
+	got := f.with(Options{Readable: []string{self}}).run("SHELL_TEST_NESTED=1 " + self + " -test.run=" + t.Name())
+	if !strings.Contains(got, "cannot supervise") {
+		t.Error(got)
+	}
+}
+
 func TestUDPIsClosed(t *testing.T) {
 	needs(t, "bash")
 	f := confined(t, abiUDP)
