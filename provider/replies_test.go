@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -84,6 +85,7 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"a long line", sse(delta("'content':'"+strings.Repeat("é", 1<<20)+"'"), done), strings.Repeat("é", 1<<20) + " stop", nil},
 		{"bad UTF-8 and repeated names", whole("'content':'x','content':'a\xff'"), "a\uFFFD stop", nil},
 		{"reasoning in two fields", sse(delta("'reasoning':'r','reasoning_details':[{'type':'reasoning.text','text':'r'}]"), delta("'content':'a'"), done), "[r] a stop", nil},
+		{"a detail whose member has no name", sse(delta("'content':'a','reasoning_details':[{'':'0'}]"), done), "a stop", nil},
 		{"content array", whole("'content':[{'type':'thinking','thinking':[{'type':'text','text':'r'}]},{'type':'text','text':'a'}]"), "[r] a stop", nil},
 		{"split think tags", sse(delta("'content':'<th'"), delta("'content':'ink>r</t'"), delta("'content':'hink> a'"), done), "[r] a stop", nil},
 		{"think tag in an answer", sse(delta("'content':'use <think>'"), done), "use <think> stop", nil},
@@ -226,19 +228,47 @@ func FuzzReply(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, which uint8, reply string, failed bool) {
-		s := &stub{reply: reply}
-		if failed {
-			s.status = 400
-		}
-		p := s.provider(t, "custom/m", provider.Options{Protocol: protocols[which%4]})
-		resp, err := p.Chat(t.Context(), &nanoagent.Request{Messages: hello(), OnDelta: func(nanoagent.Delta) {}})
-		if err != nil {
-			if e, ok := errors.AsType[*nanoagent.ProviderError](err); !ok || e.Kind == nil || strings.ContainsAny(e.Error(), "\x1b\r\n") {
-				t.Fatalf("got the error %q", err)
-			}
-			return
-		}
-		// Whatever was read can be sent again.
-		sent(t, s, p, &nanoagent.Request{Messages: append(hello(), resp.Message)})
+		survives(t, protocols[which%4], reply, failed)
 	})
+}
+
+// A fuzzer seldom keeps JSON valid, so this gives each member in turn no name, and a value of each kind.
+func TestMembersOfEveryKind(t *testing.T) {
+	member := regexp.MustCompile(`"\w+":`)
+	try := func(protocol provider.Protocol, reply string) {
+		for _, at := range member.FindAllStringIndex(reply, 40) {
+			before, name, after := reply[:at[0]], reply[at[0]:at[1]], reply[at[1]:]
+			survives(t, protocol, before+`"":`+after, false)
+			for _, value := range []string{`null`, `""`, `7`, `{}`, `[{"":""},[],null]`} {
+				survives(t, protocol, before+name+value+`,"was":`+after, false)
+			}
+		}
+	}
+	for protocol, cases := range replyCases {
+		for _, c := range cases {
+			if len(c.reply) < 2000 {
+				try(protocol, c.reply)
+			}
+		}
+	}
+	for _, c := range signedCases {
+		try(c.protocol, c.reply)
+	}
+}
+
+// survives checks that a reply gives an error of some kind, or a message that can be sent again.
+func survives(t *testing.T, protocol provider.Protocol, reply string, failed bool) {
+	s := &stub{reply: reply}
+	if failed {
+		s.status = 400
+	}
+	p := s.provider(t, "custom/m", provider.Options{Protocol: protocol})
+	resp, err := p.Chat(t.Context(), &nanoagent.Request{Messages: hello(), OnDelta: func(nanoagent.Delta) {}})
+	if err != nil {
+		if e, ok := errors.AsType[*nanoagent.ProviderError](err); !ok || e.Kind == nil || strings.ContainsAny(e.Error(), "\x1b\r\n") {
+			t.Fatalf("got the error %q", err)
+		}
+		return
+	}
+	sent(t, s, p, &nanoagent.Request{Messages: append(hello(), resp.Message)})
 }

@@ -34,9 +34,8 @@ type Spec struct {
 	KeyShared   bool   // other programs use the variable, so it is a weak sign of the wish to use this vendor
 	KeyHeader   string // empty: the protocol's own
 
-	BaseURL     string   // empty: the user must give one
-	BaseURLVars []string // the first that is set overrides BaseURL
-	BaseURLVar  string
+	BaseURL     string              // empty: the user must give one
+	BaseURLVars []string            // the first that is set overrides BaseURL
 	Protocol    Protocol            // empty: Chat
 	Paths       map[Protocol]string // what the base URL must end with, by protocol
 	Local       bool                // the user runs the server

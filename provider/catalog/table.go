@@ -203,7 +203,6 @@ func withBaseURLVars(specs []Spec) []Spec {
 				}
 			}
 		}
-		s.BaseURLVar = s.BaseURLVars[0]
 	}
 	return specs
 }

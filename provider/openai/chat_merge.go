@@ -182,18 +182,20 @@ func (ds *details) signature() string {
 	out := []byte(`{"reasoning_details":`)
 	start := len(out)
 	for _, d := range ds.list {
-		out = append(out, ',')
-		open := len(out)
-		for _, m := range d.members {
-			if m.name != d.textName {
-				out = append(append(out, `,"`+m.name+`":`...), m.value...) // the name still has its escapes
-			}
-		}
-		if d.textName != "" {
-			out = codec.Append(out, `,"`+d.textName+`":`, d.text.String())
-		}
-		out[open] = '{'
-		out = append(out, '}')
+		out = d.appendTo(append(out, ','))
 	}
 	return string(append(codec.CloseArray(out, start), '}'))
+}
+
+func (d *detail) appendTo(dst []byte) []byte {
+	dst = append(dst, '{')
+	for _, m := range d.members {
+		if d.textName == "" || m.name != d.textName {
+			dst = append(append(append(dst, `"`+m.name+`":`...), m.value...), ',') // the name still has its escapes
+		}
+	}
+	if d.textName != "" {
+		dst = codec.Append(dst, `"`+d.textName+`":`, d.text.String())
+	}
+	return append(bytes.TrimSuffix(dst, []byte(",")), '}')
 }
