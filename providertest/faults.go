@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 	"github.com/nanoagent/nanoagent/providertest/internal/wire"
 )
 
@@ -76,7 +75,7 @@ func (*rawReply) Error() string { return "providertest: a Raw step needs a Serve
 func (*rawReply) Unwrap() error { return nanoagent.ErrBadReply }
 
 // playFault sends what makes a client return err, and reports whether the connection should stay open.
-func playFault(reply *wire.Reply, p catalog.Protocol, err error) bool {
+func playFault(reply *wire.Reply, p wire.Protocol, err error) bool {
 	raw, isRaw := errors.AsType[*rawReply](err)
 	switch {
 	case isRaw:
@@ -89,7 +88,7 @@ func playFault(reply *wire.Reply, p catalog.Protocol, err error) bool {
 		return false
 	case errors.Is(err, nanoagent.ErrRefused):
 		reply.End(nanoagent.Response{Finish: nanoagent.FinishContentFilter})
-	case errors.Is(err, nanoagent.ErrBadCall) && (p == catalog.Anthropic || p == catalog.Gemini):
+	case errors.Is(err, nanoagent.ErrBadCall) && (p == wire.Anthropic || p == wire.Gemini):
 		reply.End(nanoagent.Response{Finish: nanoagent.FinishToolCalls})
 	default:
 		reply.Fail(wire.Translate(p, err))

@@ -12,7 +12,6 @@ import (
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 	"github.com/nanoagent/nanoagent/providertest/internal/wire"
 )
 
@@ -41,7 +40,7 @@ type Server struct {
 
 // A ServerRequest is a model call that a [Server] received.
 type ServerRequest struct {
-	Protocol catalog.Protocol
+	Protocol string // "chat", "responses", "anthropic" or "gemini"
 	Path     string // with the query
 	Header   http.Header
 	Body     []byte
@@ -174,10 +173,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		} else {
 			req, fault = wire.Decode(protocol, r, body)
 		}
-		s.record(ServerRequest{protocol, r.URL.RequestURI(), r.Header, body, req.Stream, req.Clone()})
+		s.record(ServerRequest{string(protocol), r.URL.RequestURI(), r.Header, body, req.Stream, req.Clone()})
 	}
 	switch {
-	case key != "" && !wire.HasKey(protocol, r, key):
+	case key != "" && !protocol.HasKey(r, key):
 		fault = wire.Translate(protocol, nanoagent.ErrAuth)
 	case fault != nil:
 	case !isCall && r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "/models"):

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 const (
@@ -289,4 +288,4 @@ func (e *anthropicEncoder) end(resp *nanoagent.Response) object {
 	return e.message(stop, usage)
 }
 
-func (e *anthropicEncoder) fail(err *Error) { e.emit("error", err.body(catalog.Anthropic)) }
+func (e *anthropicEncoder) fail(err *Error) { e.emit("error", err.body(Anthropic)) }

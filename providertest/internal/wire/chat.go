@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // decodeChat lets unknown fields pass: each vendor of this protocol has its own.
@@ -195,4 +194,4 @@ func (e *chatEncoder) end(resp *nanoagent.Response) object {
 	return whole
 }
 
-func (e *chatEncoder) fail(err *Error) { e.emit("", err.body(catalog.Chat)) }
+func (e *chatEncoder) fail(err *Error) { e.emit("", err.body(Chat)) }

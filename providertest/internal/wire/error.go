@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // An Error is a refusal that can be put in any vendor's format.
@@ -30,7 +29,7 @@ func invalid(param, message string) *Error {
 }
 
 // Translate returns what a vendor of the protocol would send in place of err.
-func Translate(p catalog.Protocol, err error) *Error {
+func Translate(p Protocol, err error) *Error {
 	e := kindOf(p, err)
 	if pe, ok := errors.AsType[*nanoagent.ProviderError](err); ok {
 		e.Status, e.Code, e.RetryAfter = cmp.Or(pe.Status, e.Status), cmp.Or(pe.Code, e.Code), pe.RetryAfter
@@ -40,22 +39,22 @@ func Translate(p catalog.Protocol, err error) *Error {
 }
 
 // kindOf keeps the vendors' own key words, by which clients tell errors apart.
-func kindOf(p catalog.Protocol, err error) *Error {
+func kindOf(p Protocol, err error) *Error {
 	by := func(openAI, anthropic, gemini string) string {
-		return pick(p == catalog.Anthropic, anthropic, pick(p == catalog.Gemini, gemini, openAI))
+		return pick(p == Anthropic, anthropic, pick(p == Gemini, gemini, openAI))
 	}
 	e := &Error{Status: http.StatusBadRequest, Message: err.Error()}
 	switch {
 	case errors.Is(err, nanoagent.ErrAuth):
-		e.Status, e.Code = pick(p == catalog.Gemini, http.StatusBadRequest, http.StatusUnauthorized), "invalid_api_key"
+		e.Status, e.Code = pick(p == Gemini, http.StatusBadRequest, http.StatusUnauthorized), "invalid_api_key"
 		e.Message = by("Incorrect API key provided.", "invalid x-api-key", "API key not valid.")
 	case errors.Is(err, nanoagent.ErrRateLimit):
 		e.Status, e.Code, e.Message = http.StatusTooManyRequests, "rate_limit_exceeded", "Rate limit reached."
 	case errors.Is(err, nanoagent.ErrQuota):
-		e.Status, e.Code = pick(p == catalog.Anthropic, http.StatusBadRequest, http.StatusTooManyRequests), "insufficient_quota"
-		e.Message = pick(p == catalog.Anthropic, "Your credit balance is too low.", "You exceeded your current quota, please check your plan and billing details.")
+		e.Status, e.Code = pick(p == Anthropic, http.StatusBadRequest, http.StatusTooManyRequests), "insufficient_quota"
+		e.Message = pick(p == Anthropic, "Your credit balance is too low.", "You exceeded your current quota, please check your plan and billing details.")
 	case errors.Is(err, nanoagent.ErrUnavailable):
-		e.Status, e.Message = pick(p == catalog.Anthropic, 529, http.StatusServiceUnavailable), "Overloaded"
+		e.Status, e.Message = pick(p == Anthropic, 529, http.StatusServiceUnavailable), "Overloaded"
 	case errors.Is(err, nanoagent.ErrUnknownModel):
 		e.Status, e.Code = http.StatusNotFound, "model_not_found"
 		e.Message = by("The model does not exist.", "model: not found", "models/this is not found for API version v1beta.")
@@ -72,7 +71,7 @@ func kindOf(p catalog.Protocol, err error) *Error {
 }
 
 // Write sends e as a whole HTTP reply.
-func (e *Error) Write(w http.ResponseWriter, p catalog.Protocol) {
+func (e *Error) Write(w http.ResponseWriter, p Protocol) {
 	if e.RetryAfter > 0 {
 		// OpenAI and Anthropic add the finer header, which also keeps tests quick.
 		w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
@@ -81,7 +80,7 @@ func (e *Error) Write(w http.ResponseWriter, p catalog.Protocol) {
 	writeJSON(w, e.Status, e.body(p))
 }
 
-func (e *Error) body(p catalog.Protocol) object {
+func (e *Error) body(p Protocol) object {
 	anthropic, google := "invalid_request_error", "INVALID_ARGUMENT"
 	switch {
 	case e.Status == http.StatusUnauthorized:
@@ -98,9 +97,9 @@ func (e *Error) body(p catalog.Protocol) object {
 		anthropic, google = "overloaded_error", "UNAVAILABLE"
 	}
 	switch p {
-	case catalog.Anthropic:
+	case Anthropic:
 		return object{"type": "error", "error": object{"type": anthropic, "message": e.Message}}
-	case catalog.Gemini:
+	case Gemini:
 		return object{"error": object{"code": e.Status, "message": e.Message, "status": google, "details": array(e.googleDetails())}}
 	}
 	kind := pick(e.Status >= http.StatusInternalServerError, "server_error", "invalid_request_error")

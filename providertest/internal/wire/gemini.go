@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // skipSignature stands in for the signature of a call that Gemini did not make.
@@ -244,4 +243,4 @@ func (e *geminiEncoder) end(resp *nanoagent.Response) object {
 	return whole
 }
 
-func (e *geminiEncoder) fail(err *Error) { e.emit("", err.body(catalog.Gemini)) }
+func (e *geminiEncoder) fail(err *Error) { e.emit("", err.body(Gemini)) }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // created is every reply's time, so that the same script gives the same bytes.
@@ -50,11 +49,11 @@ func NewReply(w http.ResponseWriter, req *Request) *Reply {
 	// The history's length makes ids unique within a conversation, and repeatable.
 	r := &Reply{w: w, req: req, id: strconv.Itoa(len(req.Messages)), streamed: map[nanoagent.PartKind]int{}}
 	switch req.Protocol {
-	case catalog.Responses:
+	case Responses:
 		r.enc = &responsesEncoder{Reply: r}
-	case catalog.Anthropic:
+	case Anthropic:
 		r.enc = &anthropicEncoder{Reply: r}
-	case catalog.Gemini:
+	case Gemini:
 		r.enc = &geminiEncoder{Reply: r}
 	default:
 		r.enc = &chatEncoder{Reply: r}
@@ -186,7 +185,7 @@ func (r *Reply) send(name string, data []byte) {
 		return
 	}
 	r.header()
-	eol := pick(r.req.Protocol == catalog.Gemini, "\r\n", "\n")
+	eol := pick(r.req.Protocol == Gemini, "\r\n", "\n")
 	if name != "" {
 		_, _ = fmt.Fprintf(r.w, "event: %s%s", name, eol)
 	}
@@ -195,20 +194,20 @@ func (r *Reply) send(name string, data []byte) {
 }
 
 // Models answers a request for the list of models.
-func Models(w http.ResponseWriter, p catalog.Protocol, names []string) {
+func Models(w http.ResponseWriter, p Protocol, names []string) {
 	var list []object
 	for _, name := range names {
 		switch p {
-		case catalog.Anthropic:
+		case Anthropic:
 			list = append(list, object{"type": "model", "id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z"})
-		case catalog.Gemini:
+		case Gemini:
 			list = append(list, object{"name": "models/" + name, "displayName": name, "supportedGenerationMethods": []string{"generateContent"}})
 		default:
 			list = append(list, object{"object": "model", "id": name, "created": created, "owned_by": "providertest"})
 		}
 	}
-	body := pick(p == catalog.Anthropic, object{"data": list, "has_more": false}, object{"object": "list", "data": list})
-	writeJSON(w, http.StatusOK, pick(p == catalog.Gemini, object{"models": list}, body))
+	body := pick(p == Anthropic, object{"data": list, "has_more": false}, object{"object": "list", "data": list})
+	writeJSON(w, http.StatusOK, pick(p == Gemini, object{"models": list}, body))
 }
 
 func writeJSON(w http.ResponseWriter, status int, body object) {

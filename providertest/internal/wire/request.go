@@ -16,38 +16,48 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/media"
-	"github.com/nanoagent/nanoagent/provider/catalog"
+)
+
+// A Protocol has the name that the provider package gives it.
+type Protocol string
+
+// The protocols.
+const (
+	Chat      Protocol = "chat"
+	Responses Protocol = "responses"
+	Anthropic Protocol = "anthropic"
+	Gemini    Protocol = "gemini"
 )
 
 // Route returns the protocol of r, and whether r is a model call. Only the end
 // of the path counts, so that any base URL works.
-func Route(r *http.Request) (p catalog.Protocol, call bool) {
+func Route(r *http.Request) (p Protocol, call bool) {
 	switch path := r.URL.Path; {
 	case strings.HasSuffix(path, "/chat/completions"):
-		return catalog.Chat, true
+		return Chat, true
 	case strings.HasSuffix(path, "/responses"):
-		return catalog.Responses, true
+		return Responses, true
 	case strings.HasSuffix(path, "/messages"):
-		return catalog.Anthropic, true
+		return Anthropic, true
 	case strings.HasSuffix(path, ":generateContent"), strings.HasSuffix(path, ":streamGenerateContent"):
-		return catalog.Gemini, true
+		return Gemini, true
 	case r.Header.Get("Anthropic-Version") != "":
-		return catalog.Anthropic, false
+		return Anthropic, false
 	case r.Header.Get("X-Goog-Api-Key") != "", strings.HasSuffix(path, "/v1beta/models"):
-		return catalog.Gemini, false
+		return Gemini, false
 	}
-	return catalog.Chat, false
+	return Chat, false
 }
 
 // HasKey reports whether r carries key in a place where the protocol looks for it.
-func HasKey(p catalog.Protocol, r *http.Request, key string) bool {
+func (p Protocol) HasKey(r *http.Request, key string) bool {
 	if r.Header.Get("Authorization") == "Bearer "+key {
 		return true
 	}
 	switch p {
-	case catalog.Anthropic:
+	case Anthropic:
 		return r.Header.Get("X-Api-Key") == key
-	case catalog.Gemini:
+	case Gemini:
 		return r.Header.Get("X-Goog-Api-Key") == key || r.URL.Query().Get("key") == key
 	}
 	return r.Header.Get("Api-Key") == key // Azure
@@ -56,7 +66,7 @@ func HasKey(p catalog.Protocol, r *http.Request, key string) bool {
 // A Request is a model call as the vendor understood it.
 type Request struct {
 	nanoagent.Request
-	Protocol catalog.Protocol
+	Protocol Protocol
 	Stream   bool
 
 	wantsUsage     bool // Chat streams report it only on demand
@@ -67,7 +77,7 @@ type Request struct {
 }
 
 // Decode reads a model call. The Request is filled as far as it could be, even beside an error.
-func Decode(p catalog.Protocol, r *http.Request, body []byte) (*Request, *Error) {
+func Decode(p Protocol, r *http.Request, body []byte) (*Request, *Error) {
 	req := &Request{Protocol: p}
 	root, err := parse(body)
 	if err != nil {
@@ -76,14 +86,14 @@ func Decode(p catalog.Protocol, r *http.Request, body []byte) (*Request, *Error)
 	root.need(r.Method == http.MethodPost, "the method must be POST")
 	root.need(strings.HasPrefix(r.Header.Get("Content-Type"), "application/json"), "Content-Type must be application/json")
 	switch p {
-	case catalog.Chat:
+	case Chat:
 		req.decodeChat(root)
-	case catalog.Responses:
+	case Responses:
 		req.decodeResponses(root)
-	case catalog.Anthropic:
+	case Anthropic:
 		root.need(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
 		req.decodeAnthropic(root)
-	case catalog.Gemini:
+	case Gemini:
 		req.decodeGemini(root, r.URL)
 	}
 	root.need(len(req.Messages) > 0, "there is no message to answer")

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // A sample is a request that its vendor accepts. SIGN(text) stands for the model's signature.
@@ -39,7 +37,7 @@ var (
 		{"role":"user","parts":[{"functionResponse":{"name":"f","response":{"output":"ok"}}}]}]}`}
 )
 
-func (s sample) http() (catalog.Protocol, *http.Request) {
+func (s sample) http() (Protocol, *http.Request) {
 	r := httptest.NewRequest(http.MethodPost, strings.ReplaceAll(s.path, "MODEL", s.model), nil)
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Anthropic-Version", "2023-06-01")

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // afterReasoning ends the id of an item that followed a reasoning item. Such an
@@ -220,8 +219,8 @@ func (e *responsesEncoder) end(resp *nanoagent.Response) object {
 }
 
 func (e *responsesEncoder) fail(err *Error) {
-	e.event("error", err.body(catalog.Responses))
+	e.event("error", err.body(Responses))
 	failed := e.response("failed")
-	failed["error"] = err.body(catalog.Responses)["error"]
+	failed["error"] = err.body(Responses)["error"]
 	e.event("response.failed", object{"response": failed})
 }
