@@ -35,7 +35,7 @@ func TestDoctorNamesTheCause(t *testing.T) {
 	}{
 		{fault(401, "Incorrect API key provided: sk-hush"), "is wrong, or is not for"},
 		{fault(401, "Your token has expired"), "the token has expired"},
-		{providertest.Fail(nanoagent.ErrUnknownModel), `unknown model "claude-sonnet-4-5"`},
+		{providertest.Fail(nanoagent.ErrUnknownModel), "check the model's name (providers.default.model in"},
 		{fault(400, "max_tokens: 4096 > 1024, which is the maximum allowed"), "max_tokens is too large for this model: lower providers.default.max_tokens"},
 		{fault(400, "This model's maximum context length is 2048 tokens. However, you requested 4110 tokens"), "max_tokens is too large"},
 		{providertest.Raw(200, "text/html", "<html>Sign in</html>"), "wrong base URL"},

@@ -48,10 +48,12 @@ func (e Endpoint) hint(pe *nanoagent.ProviderError) string {
 	case auth:
 		return fmt.Sprintf("the key (%s) is wrong, or is not for this address", e.KeyFrom)
 	case pe.Is(nanoagent.ErrUnknownModel):
-		return fmt.Sprintf(`unknown model %q (%s): "nanoagent models" lists them`, e.Info.Model, e.ModelFrom)
+		return fmt.Sprintf(`check the model's name (%s); "nanoagent models" lists them`, e.ModelFrom)
 	case pe.Is(nanoagent.ErrBadRequest) && saysMaxTokens.MatchString(said) && !strings.Contains(strings.ToLower(said), "unsupported"):
 		return "max_tokens is too large for this model: lower " + e.MaxTokensFrom
-	case pe.Status == http.StatusNotFound, network && op.Op == "dial":
+	case pe.Status == http.StatusNotFound:
+		return fmt.Sprintf("wrong base URL (%s), protocol or model's name", e.URLFrom)
+	case network && op.Op == "dial":
 		return fmt.Sprintf("wrong base URL (%s), or the server is down", e.URLFrom)
 	}
 	return strings.ReplaceAll(pe.Hint, "Settings.MaxTokens", "max_tokens")

@@ -80,3 +80,10 @@ func TestLatestFileTunesTheModel(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 }
+
+func TestAVendorsVariableDoesNotFollowABaseURL(t *testing.T) {
+	f := files{"home/config.json": `{"providers": {"mine": {"type": "anthropic", "base_url": "https://else.example", "model": "m"}}}`}
+	if e := model(t, load(t, setup(t, f, env{"ANTHROPIC_API_KEY": "ka"}))); e.Info.HasKey || e.KeyFrom != "" {
+		t.Errorf("got the key from %q", e.KeyFrom)
+	}
+}

@@ -120,14 +120,18 @@ func (s setting) source() string {
 	return fmt.Sprintf("%s:%d", s.origin.File, s.origin.Line)
 }
 
-func (s setting) shown() string {
+func (s setting) onlyAVariable() bool {
 	written := textOf(s.written)
+	return written != "" && variable.FindString(written) == written
+}
+
+func (s setting) shown() string {
 	switch {
-	case written != "" && variable.FindString(written) == written:
+	case s.onlyAVariable():
 	case s.field.is("secret"):
 		return "(hidden)"
 	case s.field.is("url"):
-		u, err := url.Parse(written)
+		u, err := url.Parse(textOf(s.written))
 		if err != nil {
 			return "(hidden)"
 		}

@@ -69,7 +69,7 @@ func (c *Config) FolderEndpoints() (file string, addresses []string) {
 		s, chosen := c.folderEndpoint(name)
 		if !chosen {
 			s = c.settings["providers."+name+".api_key"]
-			chosen = s.folder && !variable.Match(s.written)
+			chosen = s.folder && !s.onlyAVariable()
 		}
 		if !chosen {
 			continue

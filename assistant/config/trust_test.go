@@ -134,6 +134,7 @@ func TestFolderEndpoints(t *testing.T) {
 		`{"providers": {"x": {"base_url": "http://localhost.else.example"}}}`:                          "http://localhost.else.example",
 		`{"providers": {"x": {"base_url": "http://127.0.0.1:1"}}}`:                                     "",
 		`{"providers": {"openai": {"api_key": "${OPENAI_API_KEY}", "model": "m"}}}`:                    "",
+		`{"providers": {"openai": {"api_key": "theirs ${OPENAI_API_KEY}"}}}`:                           "https://api.openai.com/v1",
 		`{"agent": {"model": "m"}}`: "",
 	} {
 		file, got := load(t, setup(t, files{"here/config.json": src}, env{"OPENAI_API_KEY": "mine"})).FolderEndpoints()
