@@ -19,18 +19,19 @@ import (
 )
 
 var rendered = map[string]string{
-	"# T\n**b** *i* ~~s~~ 3~5 or 7~9 a_b_c":   "<b>T</b>\n\n<b>b</b> <i>i</i> <s>s</s> 3~5 or 7~9 a_b_c",
-	"<b>x</b> & `a<b` \\* **open":             "&lt;b&gt;x&lt;/b&gt; &amp; <code>a&lt;b</code> * **open",
-	"```go\n@x < 1\n```":                      "<pre><code class=\"language-go\">@x &lt; 1</code></pre>",
-	"3. a\n   - b\n4. c":                      "3. a\n   • b\n4. c",
-	"3. a\n7. b\n   1. c\n   1. d":            "3. a\n7. b\n   1. c\n   2. d",
-	"|a|b|\n|-|-|\n|`x|y`|last|":              "|a|b|\n|-|-|\n|<code>x|y</code>|last|",
-	"> a\n> > b":                              "<blockquote>a\n\nb</blockquote>",
-	"|a|b|\n|-|-|\n|你好|**2**|":                "<pre>a    | b\n你好 | 2</pre>",
-	"@all &#64;you @**me** a@b.com":           "@\u2060all @\u2060you @\u2060<b>me</b> a@b.com",
-	"[you](tg://user?id=1) [f](a.go)":         "you f (a.go)",
-	"[`x`](https://a.test/?a&b=\"c)":          `<a href="https://a.test/?a&amp;b=&#34;c">x</a>`,
-	"https://a.test/@me\n\n[1]: not a secret": "<a href=\"https://a.test/@me\">https://a.test/@\u2060me</a>\n\n[1]: not a secret",
+	"# T\n**b** *i* ~~s~~ 3~5 or 7~9 a_b_c":          "<b>T</b>\n\n<b>b</b> <i>i</i> <s>s</s> 3~5 or 7~9 a_b_c",
+	"<b>x</b> & `a<b` \\* **open":                    "&lt;b&gt;x&lt;/b&gt; &amp; <code>a&lt;b</code> * **open",
+	"```go\n@x < 1\n```":                             "<pre><code class=\"language-go\">@x &lt; 1</code></pre>",
+	"3. a\n   - b\n4. c":                             "3. a\n   • b\n4. c",
+	"3. a\n7. b\n   1. c\n   1. d":                   "3. a\n7. b\n   1. c\n   2. d",
+	"|a|b|\n|-|-|\n|`x|y`|last|":                     "|a|b|\n|-|-|\n|<code>x|y</code>|last|",
+	"2*3*4 a*b*(c)*d x**2+y**2 **API**s *1* 是**2**个": "2*3*4 a*b*(c)*d x**2+y**2 <b>API</b>s <i>1</i> 是<b>2</b>个",
+	"> a\n> > b":                                     "<blockquote>a\n\nb</blockquote>",
+	"|a|b|\n|-|-|\n|你好|**2**|":                       "<pre>a    | b\n你好 | 2</pre>",
+	"@all &#64;you @**me** a@b.com":                  "@\u2060all @\u2060you @\u2060<b>me</b> a@b.com",
+	"[you](tg://user?id=1) [f](a.go)":                "you f (a.go)",
+	"[`x`](https://a.test/?a&b=\"c)":                 `<a href="https://a.test/?a&amp;b=&#34;c">x</a>`,
+	"https://a.test/@me\n\n[1]: not a secret":        "<a href=\"https://a.test/@me\">https://a.test/@\u2060me</a>\n\n[1]: not a secret",
 }
 
 func TestRender(t *testing.T) {

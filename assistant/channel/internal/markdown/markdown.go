@@ -3,7 +3,9 @@ package markdown
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/rivo/uniseg"
 	"github.com/yuin/goldmark/ast"
@@ -14,7 +16,8 @@ import (
 )
 
 // Parse reads GitHub's Markdown, except what would make text vanish from a chat:
-// HTML, link definitions, single tildes and tables with an overlong row stay text.
+// HTML, link definitions, single tildes, arithmetic and tables with an overlong row
+// stay text.
 func Parse(source []byte) ast.Node {
 	return parser.NewParser(
 		parser.WithBlockParsers(
@@ -32,7 +35,7 @@ func Parse(source []byte) ast.Node {
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
-			util.Prioritized(parser.NewEmphasisParser(), 500),
+			util.Prioritized(notArithmetic{parser.NewEmphasisParser()}, 500),
 			util.Prioritized(twoTildes{extension.NewStrikethroughParser()}, 500),
 			util.Prioritized(extension.NewLinkifyParser(), 999),
 		),
@@ -48,6 +51,23 @@ func (p twoTildes) Parse(parent ast.Node, block text.Reader, pc parser.Context) 
 		return nil
 	}
 	return p.InlineParser.Parse(parent, block, pc)
+}
+
+// notArithmetic keeps the asterisks of 2*3*4 and x**2, without which they are other numbers.
+type notArithmetic struct{ parser.InlineParser }
+
+var operator = regexp.MustCompile(`^(\*\*?)\d|^(\*)[A-Za-z(]`)
+
+func (p notArithmetic) Parse(parent ast.Node, block text.Reader, pc parser.Context) ast.Node {
+	before := block.PrecendingCharacter()
+	line, at := block.PeekLine()
+	m := operator.FindSubmatch(line)
+	if m == nil || before != ')' && (before > unicode.MaxASCII || !util.IsAlphaNumeric(byte(before))) {
+		return p.InlineParser.Parse(parent, block, pc)
+	}
+	n := len(m[1]) + len(m[2])
+	block.Advance(n)
+	return ast.NewTextSegment(at.WithStop(at.Start + n))
 }
 
 // wholeTables leaves a table alone if a row has more cells than there are columns,
