@@ -202,28 +202,28 @@ type remote struct {
 	nanoagent.SessionStore
 	mu     sync.Mutex
 	down   bool
-	leases []nanoagent.Lease
+	losses []context.CancelFunc
 }
 
 func (r *remote) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
+	ctx, lose := context.WithCancel(ctx)
 	lease, err := r.SessionStore.Hold(ctx, key)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err == nil && r.down {
+	if r.losses = append(r.losses, lose); err == nil && r.down {
 		return nil, errors.Join(errDown, lease.Release())
-	} else if err == nil {
-		r.leases = append(r.leases, lease)
 	}
 	return lease, err
 }
 
-func (r *remote) setDown(w *world, down bool) {
+func (r *remote) setDown(down bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.down = down
-	for _, lease := range r.leases {
-		w.must(lease.Release())
+	for _, lose := range r.losses {
+		lose()
 	}
+	r.losses = nil
 }
 
 func TestAClaimOutlastsAnOutageButNotATakeover(t *testing.T) {
@@ -231,9 +231,9 @@ func TestAClaimOutlastsAnOutageButNotATakeover(t *testing.T) {
 		store := &remote{SessionStore: w.store}
 		w.store = store
 		w.start()
-		store.setDown(w, true)
+		store.setDown(true)
 		w.wait(time.Hour)
-		store.setDown(w, false)
+		store.setDown(false)
 		w.wait(time.Minute)
 		w.say("ann", "hi")
 		w.expect("ann", "re: hi")
@@ -241,7 +241,7 @@ func TestAClaimOutlastsAnOutageButNotATakeover(t *testing.T) {
 		successor, _ := w.elsewhere("im")
 		w.wait(time.Second)
 		equal(w, "runs of a second gateway", len(successor.runs), 0)
-		store.setDown(w, false) // the waiting one is next in line
+		store.setDown(false) // the waiting one is next in line
 		w.wait(2 * time.Minute)
 		equal(w, "runs of the successor", len(successor.runs), 1)
 		equal(w, "the first has stopped", errors.Is(w.stop(), gateway.ErrRunning), true)
