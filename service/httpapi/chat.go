@@ -3,8 +3,8 @@ package httpapi
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
 	"math"
 	"net/http"
@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/args"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/prompt"
+	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
@@ -28,7 +29,7 @@ type chat struct {
 	acted bool // a tool has run
 
 	stops     stops
-	checker   *args.Checker        // nil unless the answer must be JSON
+	schema    *schema.Compiled     // nil unless the answer must be JSON
 	decisions []nanoagent.Decision // on the last pause
 
 	live  bool // text goes out as it comes
@@ -53,15 +54,14 @@ func (h *Handler) chat(w *reply, r request) error {
 	if err != nil {
 		return err
 	}
-	var format string
-	if format, c.checker, err = q.ResponseFormat.compile(); err != nil {
+	if c.schema, err = q.ResponseFormat.compile(); err != nil {
 		return err
-	} else if format != "" {
-		c.agent.Instructions = strings.TrimSpace(c.agent.Instructions + "\n\n" + format)
+	} else if c.schema != nil {
+		c.agent.Instructions = prompt.Paragraphs(c.agent.Instructions, prompt.AnswerAs(c.schema.Source))
 	}
 	if q.Stream {
 		// With tools, text may turn out to be a remark before a call, and a stream cannot take it back.
-		c.live = len(agent.Tools.Specs()) == 0 && c.checker == nil
+		c.live = len(agent.Tools.Specs()) == 0 && c.schema == nil
 		stop := w.keepAlive(cancel)
 		err = c.stream(ctx, r.owner, msgs, q.StreamOptions.IncludeUsage)
 		stop()
@@ -145,17 +145,18 @@ func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) 
 		if cut := c.stops.cut(text); cut != text && finish != "content_filter" {
 			text, finish = cut, "stop"
 		}
-		if c.checker == nil || finish != "stop" {
+		if c.schema == nil || finish != "stop" {
 			return text, finish, err
 		}
-		object, fault := readJSON(c.checker, text)
+		var object json.RawMessage
+		fault := c.schema.Read(text, &object)
 		switch {
 		case fault == nil:
-			return object, finish, nil
-		case corrections == maxCorrections:
+			return string(object), finish, nil
+		case corrections == prompt.MaxCorrections:
 			return "", "", &apiError{http.StatusUnprocessableEntity, "invalid_answer", "the model's answer does not fit response_format"}
 		}
-		msgs = []nanoagent.Message{nanoagent.User(fmt.Sprintf("That answer is not valid: %v. Reply with only the corrected JSON object.", fault))}
+		msgs = []nanoagent.Message{nanoagent.User(prompt.Correction(fault))}
 	}
 }
 

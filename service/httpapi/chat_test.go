@@ -113,8 +113,8 @@ func TestUnsupportedRequestsAreRefused(t *testing.T) {
 	c := serve(t, Options{Agent: rt.Agent(t)})
 	for _, field := range []string{`"n":2`, `"tool_choice":"required"`, `"tool_choice":{"type":"function"}`, `"function_call":{"name":"f"}`,
 		`"stop":{}`, `"stop":"` + strings.Repeat("x", 1001) + `"`, `"logprobs":true`, `"temperature":3`,
-		`"max_tokens":-1`, `"response_format":{"type":"yaml"}`, `"stream":"yes"`, schema(`{"type":7}`), schema(`{"$ref":"other.json"}`),
-		schema(`{"$defs":{"a":{"items":{"$ref":"#/$defs/a"}}},"$ref":"#/$defs/a"}`), schema(doubling(40))} {
+		`"max_tokens":-1`, `"response_format":{"type":"yaml"}`, `"stream":"yes"`, meeting(`{"type":7}`), meeting(`{"type":"array"}`), meeting(`{"$ref":"other.json"}`),
+		meeting(`{"$defs":{"a":{"items":{"$ref":"#/$defs/a"}}},"$ref":"#/$defs/a"}`), meeting(doubling(40))} {
 		c.refused(completions, `{"messages":[{"role":"user","content":"hi"}],`+field+`}`, 400, "invalid_request")
 	}
 	for _, message := range []string{``, `{"role":"system","content":"x"}`, `{"role":"user","content":" "}`, `{"role":"tool","content":"x"}`,
@@ -125,7 +125,7 @@ func TestUnsupportedRequestsAreRefused(t *testing.T) {
 	}
 }
 
-func schema(s string) string {
+func meeting(s string) string {
 	return `"response_format":{"type":"json_schema","json_schema":{"name":"s","schema":` + s + `}}`
 }
 
@@ -157,13 +157,13 @@ func TestStopSequences(t *testing.T) {
 
 func TestJSONMode(t *testing.T) {
 	say := providertest.Reply
-	script := providertest.New(t, say("```json\n{\"title\": \"Hi\"}\n```"), say(`{}`), say(`{"n":1}`), say("no"), say("[]"), say(`{"cut":"of`))
+	script := providertest.New(t, say("```json\n{\"title\": \"Hi\"}\n```"), say(`{}`), say(`{"n":1}`), say("no"), say("[]"), say("7"), say(`{"cut":"of`))
 	c := serve(t, Options{Agent: &nanoagent.Agent{Provider: script}})
 	const anyObject = `"response_format":{"type":"json_object"}`
 	rt.Equal(t, c.chunks(anyObject)[:2], []string{`{"title":"Hi"}`, "finish:stop"})
 
 	const counted = `{"$defs":{"n":{"type":"integer"}},"properties":{"n":{"$ref":"#/$defs/n"}},"required":["n"],"examples":[{"id":"x"}]}`
-	got, _ := call[completion](c, completions, with(false, schema(counted)), 200)
+	got, _ := call[completion](c, completions, with(false, meeting(counted)), 200)
 	rt.Equal(t, got.Choices[0].Message.Content, `{"n":1}`)
 	req := script.Requests()[2]
 	rt.Equal(t, strings.HasSuffix(req.Instructions, counted) && strings.Contains(req.Messages[2].Text(), "missing property 'n'"), true)
@@ -244,15 +244,15 @@ func FuzzChatRequest(f *testing.F) {
 	f.Add(fmt.Sprintf(ask, true))
 	f.Add(`{"stop":[1],"messages":[{"role":"assistant","content":[{"type":"refusal","refusal":"x"}]},{"role":"user","content":null}]}`)
 	f.Add(`{"messages":[{"role":"user","content":[{"type":"file","file":{"file_data":"data:;base64,` + pngBase64 + `"}}]}]}`)
-	f.Add(with(false, `"stop":["k",""]`, schema(doubling(2))))
+	f.Add(with(false, `"stop":["k",""]`, meeting(doubling(2))))
 	f.Add(`{"messages":[{"role":"user","content":"a"},{"role":"assistant","tool_calls":[{"function":{"arguments":"["}}]},{"role":"tool"}]}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		var q chatRequest
 		if unmarshal([]byte(body), &q, jsonx.Lenient) != nil {
 			return
 		}
-		if _, checker, _ := q.ResponseFormat.compile(); checker != nil {
-			_, _ = readJSON(checker, body)
+		if compiled, _ := q.ResponseFormat.compile(); compiled != nil {
+			_ = compiled.Read(body, new(json.RawMessage))
 		}
 		if half := body[:len(body)/2]; !strings.HasPrefix(q.Stop.cut(body), q.Stop.safe(half)) {
 			t.Errorf("%q would be sent and taken back", q.Stop.safe(half))

@@ -8,15 +8,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/nanoagent/nanoagent/internal/args"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-const (
-	maxSchemaNodes = 10_000
-	maxCorrections = 2
-)
+const maxSchemaNodes = 10_000
 
 type responseFormat struct {
 	Type       string `json:"type"`
@@ -25,28 +22,26 @@ type responseFormat struct {
 	} `json:"json_schema"`
 }
 
-// compile returns what to tell the model, and the answer's checker, which is nil for plain text.
-func (f *responseFormat) compile() (instructions string, checker *args.Checker, err error) {
-	instructions = "Give your final answer as one JSON object, with no other text"
-	schema := []byte(f.JSONSchema.Schema)
+// compile returns the schema that the answer must meet, which is nil for plain text.
+func (f *responseFormat) compile() (*schema.Compiled, error) {
+	source := []byte(f.JSONSchema.Schema)
 	switch {
 	case f.Type == "" || f.Type == "text":
-		return "", nil, nil
+		return nil, nil
 	case f.Type != "json_object" && f.Type != "json_schema":
-		return "", nil, invalid("response_format.type must be text, json_object or json_schema")
-	case f.Type == "json_object" || len(schema) == 0:
-		instructions, schema = instructions+".", []byte("{}")
-	default:
-		instructions += ", that meets this schema:\n" + string(schema)
+		return nil, invalid("response_format.type must be text, json_object or json_schema")
+	case f.Type == "json_object" || len(source) == 0:
+		source = []byte(`{"type":"object"}`)
 	}
 	var root any
-	if budget := maxSchemaNodes; json.Unmarshal(schema, &root, jsonx.Lenient) != nil || !expands(root, root, &budget) {
-		return "", nil, invalid(`the schema must be draft 6 or later, refer only by "#/..." pointers, without recursion, and hold %d values when they are expanded`, maxSchemaNodes)
+	if budget := maxSchemaNodes; json.Unmarshal(source, &root, jsonx.Lenient) != nil || !expands(root, root, &budget) {
+		return nil, invalid(`the schema must be draft 6 or later, refer only by "#/..." pointers, without recursion, and hold %d values when they are expanded`, maxSchemaNodes)
 	}
-	if checker, err = args.Compile(schema, false); err != nil {
-		return "", nil, invalid("the schema cannot be used: %s", text.Short(err.Error(), 300))
+	compiled, err := schema.Compile(source)
+	if err != nil {
+		return nil, invalid("response_format: %s", text.Short(err.Error(), 300))
 	}
-	return instructions, checker, nil
+	return compiled, nil
 }
 
 // expands reports whether node fits the budget with its references written out.
@@ -98,13 +93,4 @@ func resolve(node any, ref string) any {
 		}
 	}
 	return node
-}
-
-// readJSON returns the object in an answer, without a fence around it, if checker accepts it.
-func readJSON(checker *args.Checker, answer string) (string, error) {
-	data, err := args.Repair(answer)
-	if err == nil {
-		data, err = checker.Check(data)
-	}
-	return string(data), err
 }
