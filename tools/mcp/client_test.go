@@ -104,28 +104,19 @@ func TestBadServersCostOnlyTheirOwnTools(t *testing.T) {
 }
 
 func TestSilentServers(t *testing.T) {
-	silentOn := func(method string) mcp.Server {
-		var f fake
-		return overHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.Method != method {
-				f.ServeHTTP(w, r)
-				return
-			}
-			_, _ = io.Copy(io.Discard, r.Body)
-			<-r.Context().Done()
-		}))
-	}
-	for _, s := range []mcp.Server{stdio("silent"), silentOn("POST")} {
+	silent := overHTTP(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}))
+	for _, s := range []mcp.Server{stdio("silent"), silent} {
 		c, _ := connect(t, s, mcp.Options{ConnectTimeout: 200 * time.Millisecond})
 		equal(t, errors.Is(c.Err(), context.DeadlineExceeded), true)
 		c.Close()
 	}
-	c, _ := connect(t, silentOn("DELETE"), mcp.Options{CloseTimeout: 50 * time.Millisecond})
-	equal(t, c.Close(), nil)
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	c = mcp.Connect(ctx, mcp.Config{"s": stdio("silent")}, mcp.Options{ConnectTimeout: time.Hour})
+	c := mcp.Connect(ctx, mcp.Config{"s": stdio("silent")}, mcp.Options{ConnectTimeout: time.Hour})
 	has(t, fmt.Sprint(c.Err()), "still connecting")
 	c.Close()
 }

@@ -132,6 +132,7 @@ func TestFailedCalls(t *testing.T) {
 	for want, h := range (handlers{
 		"error: bad [header X-Key]": always(`"result":{"isError":true,"content":[{"type":"text","text":"bad header-secret"}]}`),
 		"error: [image/png of 16":   always(`"result":{"isError":true,"content":[` + image + `]}`),
+		"EOF":                       always(`"other":1`),
 		"cannot be read":            always(`"result":{"content":5}`),
 		"asks for input":            always(`"result":{"resultType":"input_required","inputRequests":{},"requestState":"again"}`),
 		"outcome is unknown":        status(http.StatusNotFound), // with no session, it may be a proxy's word for anything
@@ -144,8 +145,12 @@ func TestFailedCalls(t *testing.T) {
 	}
 }
 
+func withSession(w http.ResponseWriter, _ *http.Request) string {
+	w.Header().Set("Mcp-Session-Id", "1")
+	return ""
+}
+
 func TestTurnedAwayCallIsSentOnceMore(t *testing.T) {
-	withSession := func(w http.ResponseWriter, _ *http.Request) string { w.Header().Set("Mcp-Session-Id", "1"); return "" }
 	scripted(t, handlers{"initialize": withSession, "tools/call": status(http.StatusBadRequest)},
 		func(t *testing.T, s *script, _ *mcp.Client, r *nanoagent.Registry) {
 			has(t, call(t, r, "echo", `{}`), "did not run")
@@ -205,6 +210,31 @@ func TestLongCalls(t *testing.T) {
 
 		time.AfterFunc(5*time.Second, func() { c.Close() })
 		has(t, call(t, r, "echo", bigInt), "the client is closed")
+	})
+}
+
+func TestCallToADeadServerFailsSoon(t *testing.T) {
+	var dead atomic.Bool
+	unlessDead := func(w http.ResponseWriter, r *http.Request) string {
+		if dead.Load() {
+			return `"error":{"code":1,"message":"out of order"}`
+		}
+		return ""
+	}
+	scripted(t, handlers{"initialize": unlessDead, "tools/list": unlessDead}, func(t *testing.T, _ *script, _ *mcp.Client, r *nanoagent.Registry) {
+		dead.Store(true)
+		time.Sleep(10 * time.Minute)
+		began := time.Now()
+		has(t, call(t, r, "echo", `{}`), "out of order")
+		equal(t, time.Since(began) < time.Second, true)
+	})
+}
+
+func TestCloseKeepsItsDeadline(t *testing.T) {
+	scripted(t, handlers{"initialize": withSession, "DELETE": sleeping(time.Hour)}, func(t *testing.T, _ *script, c *mcp.Client, _ *nanoagent.Registry) {
+		began := time.Now()
+		c.Close()
+		equal(t, time.Since(began), 2*time.Second)
 	})
 }
 
@@ -279,6 +309,12 @@ func TestChildIsAskedToEndBeforeItIsKilled(t *testing.T) {
 	c.Close()
 	log, _ := os.ReadFile(filepath.Join(s.Dir, "log"))
 	equal(t, string(log), "input\nsignal\n")
+}
+
+func TestOrphanDoesNotHideAChildsDeath(t *testing.T) {
+	t.Parallel()
+	c, _ := connect(t, shell(t, `sleep 60 & read -r line; exit 3`), mcp.Options{})
+	has(t, fmt.Sprint(c.Err()), "exit status 3")
 }
 
 func TestChildThatStopsReading(t *testing.T) {

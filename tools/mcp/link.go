@@ -136,10 +136,10 @@ func (l *link) explain(err error) error {
 	return err
 }
 
-// answered reports whether err is the server's own reply. The SDK gives its
-// failures the same type, with these codes.
+// answered reports whether err is the server's own reply. The SDK gives the same
+// type to a request that its transport could not deliver.
 func answered(err error) bool {
-	const closing, rejected = -32004, -32005
+	const rejected = -32005
 	e, ok := errors.AsType[*jsonrpc.Error](err)
-	return ok && e.Code != closing && e.Code != rejected
+	return ok && e.Code != rejected
 }

@@ -81,6 +81,12 @@ func FuzzMessageIn(f *testing.F) {
 	})
 }
 
+func TestLoggedReplyIsNotAResult(t *testing.T) {
+	if messageIn([]byte(`got {"jsonrpc":"2.0","id":1,"result":{}}`)) != nil {
+		t.Error("our own answer to a ping was taken for the server's")
+	}
+}
+
 func FuzzResult(f *testing.F) {
 	f.Add([]byte(`{"content":[null,{"type":"resource","resource":{"mimeType":"text/x","blob":"/w=="}}],"structuredContent":{"result":[{}]}}`))
 	s := &server{redactor: newRedactor(Server{})}

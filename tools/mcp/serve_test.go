@@ -70,12 +70,15 @@ type buffer struct{ bytes.Buffer }
 
 func (*buffer) Close() error { return nil }
 
+func slow() *nanoagent.Registry {
+	return nanoagent.NewRegistry(nanoagent.NewTool("slow", "", func(ctx context.Context, _ struct{}) (string, error) {
+		time.Sleep(5 * time.Second)
+		return "done", ctx.Err()
+	}))
+}
+
 func TestServeAnswersAfterItsInputEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		tools := nanoagent.NewRegistry(nanoagent.NewTool("slow", "", func(ctx context.Context, _ struct{}) (string, error) {
-			time.Sleep(time.Second)
-			return "done", ctx.Err()
-		}))
 		in := io.NopCloser(strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}
 {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"slow"}}
@@ -83,7 +86,7 @@ func TestServeAnswersAfterItsInputEnds(t *testing.T) {
 {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}
 {"jsonrpc":"2.0","id":"4","method":"tools/list"}`))
 		var out buffer
-		equal(t, mcp.Serve(t.Context(), tools, in, &out, mcp.ServeOptions{}), nil)
+		equal(t, mcp.Serve(t.Context(), slow(), in, &out, mcp.ServeOptions{}), nil)
 		has(t, out.String(), `"id":2,"result":{"content":[{"type":"text","text":"done"}]`)
 		has(t, out.String(), `"id":"4","result"`)
 		equal(t, strings.Count(out.String(), "\n"), 3) // none for the cancelled call
@@ -98,10 +101,19 @@ func TestServeWaitsForNoAnswerInVain(t *testing.T) {
 		equal(t, mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), &answers, mcp.ServeOptions{}), nil)
 		has(t, answers.String(), `"id":1,"result"`)
 
-		replies, out := io.Pipe()
-		replies.Close()
-		in = `{"jsonrpc":"2.0","id":1,"method":"ping"}` + "\n" + `{"jsonrpc":"2.0","id":2,"method":"ping"}`
-		_ = mcp.Serve(t.Context(), served(), io.NopCloser(strings.NewReader(in)), out, mcp.ServeOptions{}) // it must return
+		// The client reads nothing, and then goes away or is given up on.
+		for _, leaves := range []bool{true, false} {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			replies, out := io.Pipe()
+			if leaves {
+				time.AfterFunc(time.Second, func() { replies.Close() })
+			}
+			in = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18"}}
+{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"slow"}}`
+			_ = mcp.Serve(ctx, slow(), io.NopCloser(strings.NewReader(in)), out, mcp.ServeOptions{})
+			equal(t, ctx.Err() == nil, leaves)
+			cancel()
+		}
 	})
 }
 

@@ -92,10 +92,7 @@ func (s *server) start(l *link) (sdk.Connection, error) {
 // wait reaps the child, and ends what it leaves behind.
 func (c *child) wait(link context.Context, cmd *exec.Cmd) {
 	defer c.stdout.Close()
-	defer context.AfterFunc(link, func() {
-		c.group.Kill()
-		_ = cmd.Process.Kill() // it may have left its group
-	})()
+	defer context.AfterFunc(link, func() { _ = cmd.Process.Kill() })()
 	_ = cmd.Wait() // ProcessState says more
 	c.group.End()
 	c.output.flush()

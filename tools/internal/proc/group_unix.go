@@ -44,9 +44,6 @@ func (g *Group) signal(sig syscall.Signal) bool {
 // Terminate asks the process group to end.
 func (g *Group) Terminate() { g.signal(syscall.SIGTERM) }
 
-// Kill ends the process group.
-func (g *Group) Kill() { g.signal(syscall.SIGKILL) }
-
 // End kills what the first process left behind, and reports whether there was
 // any. Call it once, after waiting for that process.
 func (g *Group) End() bool {

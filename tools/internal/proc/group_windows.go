@@ -3,17 +3,13 @@ package proc
 import (
 	"fmt"
 	"os/exec"
-	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
 )
 
 // A Group is a job object, which holds a process and its descendants and ends with its handle.
-type Group struct {
-	job   windows.Handle
-	close sync.Once
-}
+type Group struct{ job windows.Handle }
 
 // Start starts cmd in a group of its own.
 func Start(cmd *exec.Cmd) (*Group, error) {
@@ -29,7 +25,7 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		g.Kill()
+		g.End()
 		return nil, err
 	}
 	// This fails if the process has already ended.
@@ -40,11 +36,8 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 // Terminate does nothing: Windows has no polite signal.
 func (g *Group) Terminate() {}
 
-// Kill ends the job.
-func (g *Group) Kill() { g.close.Do(func() { _ = windows.CloseHandle(g.job) }) }
-
-// End is Kill. It cannot tell whether anything was left.
+// End ends the job, and cannot tell whether anything was left. Call it once.
 func (g *Group) End() bool {
-	g.Kill()
+	_ = windows.CloseHandle(g.job)
 	return false
 }
