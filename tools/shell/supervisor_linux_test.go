@@ -259,16 +259,26 @@ func TestUDPIsClosed(t *testing.T) {
 }
 
 func TestAStuckConnectionEndsWithTheCall(t *testing.T) {
-	needs(t, "perl")
-	f := dialing(t)
-	// Its server's queue fills, and then a connect waits for minutes.
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	_, err := f.call(ctx, execArgs{Timeout: 0.5, Command: `perl -MSocket -e 'socket S, AF_INET, SOCK_STREAM, 0;
-		bind S, pack_sockaddr_in(0, INADDR_LOOPBACK); listen S, 0;
-		for (1..9) { socket $c[$_], AF_INET, SOCK_STREAM, 0; connect $c[$_], getsockname S or die $! }'`})
-	if ctx.Err() != nil || !strings.Contains(fmt.Sprint(err), "timed out") {
-		t.Errorf("got %v", err)
+	f := setup(t)
+	socket := func() int {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		f.must(err)
+		t.Cleanup(func() { unix.Close(fd) })
+		return fd
+	}
+	// Once this server's queue is full, a connect waits for minutes.
+	server := socket()
+	f.must(errors.Join(unix.Bind(server, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}), unix.Listen(server, 0)))
+	address, err := unix.Getsockname(server)
+	f.must(err)
+	port := address.(*unix.SockaddrInet4).Port
+	for err == nil {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		err = dial(ctx, socket(), []byte{unix.AF_INET, 0, byte(port >> 8), byte(port), 127, 0, 0, 1, 15: 0})
+		cancel()
+	}
+	if errors.Is(err, unix.ETIMEDOUT) {
+		t.Error("it waited for the kernel to give up")
 	}
 }
 
