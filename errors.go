@@ -72,7 +72,7 @@ func (e *ProviderError) Error() string {
 		fmt.Fprintf(&b, " (HTTP %d)", e.Status)
 	}
 	if e.Message != "" {
-		b.WriteString(": " + strings.TrimSuffix(e.Message, ".")) // more may follow
+		b.WriteString(": " + e.Message)
 	}
 	if e.Err != nil {
 		b.WriteString(": " + e.Err.Error())
