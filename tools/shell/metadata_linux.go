@@ -15,6 +15,7 @@ type metadataCall struct {
 	dir, path bool
 	flags     int // their position, or 0
 	noFollow  bool
+	times     bool
 	change    func(c caller, file string, values []uint64) error
 }
 
@@ -25,16 +26,16 @@ var metadataCalls = func() map[uint32]metadataCall {
 		unix.SYS_FCHMODAT2: {dir: true, path: true, flags: 3, change: setMode},
 		unix.SYS_FCHOWN:    {dir: true, change: setOwner},
 		unix.SYS_FCHOWNAT:  {dir: true, path: true, flags: 4, change: setOwner},
-		unix.SYS_UTIMENSAT: {dir: true, path: true, flags: 3, change: setTimes(1e9)},
+		unix.SYS_UTIMENSAT: {dir: true, path: true, flags: 3, times: true, change: setTimes(1e9)},
 	}
 	if runtime.GOARCH == "amd64" {
 		const chmod, chown, lchown, utime, utimes, futimesat = 90, 92, 94, 132, 235, 261
 		calls[chmod] = metadataCall{path: true, change: setMode}
 		calls[chown] = metadataCall{path: true, change: setOwner}
 		calls[lchown] = metadataCall{path: true, noFollow: true, change: setOwner}
-		calls[utime] = metadataCall{path: true, change: setTimes(1)}
-		calls[utimes] = metadataCall{path: true, change: setTimes(1e6)}
-		calls[futimesat] = metadataCall{dir: true, path: true, change: setTimes(1e6)}
+		calls[utime] = metadataCall{path: true, times: true, change: setTimes(1)}
+		calls[utimes] = metadataCall{path: true, times: true, change: setTimes(1e6)}
+		calls[futimesat] = metadataCall{dir: true, path: true, times: true, change: setTimes(1e6)}
 	}
 	return calls
 }()
@@ -47,7 +48,10 @@ func (s *supervisor) changeMetadata(c caller, call metadataCall, args [6]uint64)
 	}
 	defer unix.Close(file)
 	name := "/proc/self/fd/" + strconv.Itoa(file) // this very file, even if it is a link
-	if path, err := os.Readlink(name); err != nil || !s.owns(path) || !isAt(file, path) {
+	switch path, err := os.Readlink(name); {
+	case path == os.DevNull && call.times: // scripts touch their log, which may be this
+		return nil
+	case err != nil || !s.owns(path) || !isAt(file, path):
 		return unix.EPERM
 	}
 	return call.change(c, name, values)

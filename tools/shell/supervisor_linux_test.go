@@ -39,6 +39,7 @@ func TestMetadataChangesOnlyInside(t *testing.T) {
 		f.works(`for f in d/a $PWD/d/a ~/a $TMPDIR/a; do
 			echo > $f && chmod 751 $f && chown $(id -u) $f && touch -d @1000.5 $f && [ "$(stat -c '%a %.1Y' $f)" = "751 1000.5" ] || exit 1; done`)
 		f.works("ln -sf $BASE/home/key d/l && touch -h d/l && chown -h $(id -u) d/l && chmod 700 /proc/self/fd/3 3<d/a")
+		f.works("touch /dev/null")
 		f.blocked("chmod 777 ../home/key", "chown $(id -u) ../home/key", "touch -c ../home/key", "chmod 700 ../home", "chmod 777 d/l",
 			"chmod 777 /dev/fd/3 3<../opt/doc", "cd ../opt && chmod 777 doc", "chmod 777 sub/key")
 	}
