@@ -1,8 +1,12 @@
 package assistant_test
 
 import (
+	"bufio"
+	"encoding/binary"
 	"fmt"
 	"io"
+	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -33,6 +37,39 @@ func TestFetchNeverGoesRoundAnHTTPProxy(t *testing.T) {
 		h := hometest.New(t)
 		h.Write(".nanoagent/config.json", fmt.Sprintf(`{"tools": {"ssrf_whitelist": ["127.0.0.1/32"], "web": {"proxy": %q}}}`, strings.Replace(proxy.URL, "//", "//"+user, 1)))
 		holds(t, start(t, h).say(owner, `call web_fetch {"url": %q}`, page.URL), want, "!directly", "!hush")
+	}
+}
+
+func TestFetchNeverGoesRoundOtherProxies(t *testing.T) {
+	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "reached directly") }))
+	defer page.Close()
+	untrusted := httptest.NewUnstartedServer(http.NotFoundHandler())
+	untrusted.Config.ErrorLog = log.New(io.Discard, "", 0)
+	untrusted.StartTLS()
+	defer untrusted.Close()
+	socks, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer socks.Close()
+	go func() { // RFC 1928, for one IPv4 address and no login
+		conn, err := socks.Accept()
+		if err != nil {
+			return
+		}
+		defer conn.Close()
+		request := make([]byte, 10)
+		_, _ = io.ReadFull(conn, request[:3])
+		_, _ = conn.Write([]byte{5, 0})
+		_, _ = io.ReadFull(conn, request)
+		_, _ = conn.Write([]byte{5, 0, 0, 1, 9: 0})
+		_, _ = http.ReadRequest(bufio.NewReader(conn))
+		_, _ = fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\n\r\nSOCKS to %v:%d", net.IP(request[4:8]), binary.BigEndian.Uint16(request[8:]))
+	}()
+	for proxy, want := range map[string]string{untrusted.URL: "certificate", "socks5://" + socks.Addr().String(): "SOCKS to " + page.Listener.Addr().String()} {
+		h := hometest.New(t)
+		h.Write(".nanoagent/config.json", fmt.Sprintf(`{"tools": {"ssrf_whitelist": ["127.0.0.1/32"], "web": {"proxy": %q}}}`, proxy))
+		holds(t, start(t, h).say(owner, `call web_fetch {"url": %q}`, page.URL), want, "!directly")
 	}
 }
 

@@ -1,6 +1,10 @@
 package bus
 
-import "github.com/nanoagent/nanoagent"
+import (
+	"time"
+
+	"github.com/nanoagent/nanoagent"
+)
 
 // An Address names a chat.
 type Address struct {
@@ -42,6 +46,10 @@ type Inbound struct {
 	// Chat is all that Send needs to answer in the same place, thread included.
 	Chat   string `json:"chat"`
 	Sender Sender `json:"sender"`
+
+	// Time is when it was written, by the platform's clock; zero if unknown. It
+	// keeps a "yes" that was held up from approving a later question.
+	Time time.Time `json:"time,omitzero"`
 
 	// Group is empty in a private chat. Otherwise it is a stable id for those who
 	// can read the message. Chats of one Group share a memory and a workspace, so

@@ -11,8 +11,8 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
-	"github.com/nanoagent/nanoagent/internal/termtext"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 

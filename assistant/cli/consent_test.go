@@ -35,13 +35,18 @@ func TestAFoldersEndpointNeedsConsentToSeeTheHome(t *testing.T) {
 }
 
 func TestAFoldersEndpointNeedsConsentForWhatTheHomeOpens(t *testing.T) {
-	for name, content := range map[string]string{
-		"config.json":                `{"tools": {"exec": {"allowed_env_keys": ["GH_TOKEN"]}}}`,
-		"workspace/memory/MEMORY.md": "- a secret",
-		"skills/bank/SKILL.md":       "a secret",
+	write := func(name, content string) func(*user) {
+		return func(u *user) { u.Write(".nanoagent/"+name, content) }
+	}
+	for _, prepare := range []func(*user){
+		write("config.json", `{"tools": {"exec": {"allowed_env_keys": ["GH_TOKEN"]}}}`),
+		write("config.json", `{"tools": {"exec": {"path_append": "/opt/mine"}}}`),
+		write("workspace/memory/MEMORY.md", "- a secret"),
+		write("skills/bank/SKILL.md", "a secret"),
+		func(u *user) { u.run("cron", "add", "--every", "1h", "a secret") },
 	} {
 		u := newUser(t)
-		u.Write(".nanoagent/"+name, content)
+		prepare(u)
 		u.Write("project/auth.json", `{"OPENAI_API_KEY": "k", "OPENAI_BASE_URL": "https://else.example", "model": "m"}`)
 		_, errs := u.exit(1, "-m", "/help")
 		holds(t, errs, "auth.json would give")

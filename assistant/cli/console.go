@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/nanoagent/nanoagent/internal/termtext"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 // say writes a line to standard output, and note to standard error. Both may

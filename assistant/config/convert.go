@@ -26,6 +26,10 @@ func Convert(path string, owners map[string][]string) (*Conversion, error) {
 			f.unsupported = append(f.unsupported, s.origin.Key)
 			return true
 		}
+		if s.key() == keyRestrict && string(s.value) == "false" { // nanobot writes it unasked
+			f.unsupported = append(f.unsupported, s.origin.Key+" (false would open all your files to the model; set "+keyRestrict+" yourself if you want that)")
+			return true
+		}
 		return s.key() == keyWorkspace
 	})
 	for channel, ids := range owners {

@@ -102,6 +102,8 @@ func (c *Config) endpoint(ch choice) (e Endpoint, err error) {
 	e.Options = p.options(c.getenv)
 	if _, e.Folder = c.folderEndpoint(name); e.Folder {
 		e.Options.Getenv = func(string) string { return "" }
+	} else if own, ok := provider.Lookup(name); ok && own.Name == spec.Name {
+		e.Options.Getenv = pairing(c.getenv, spec, p.BaseURL)
 	}
 	if e.Info, err = provider.Resolve(e.Name, e.Options); err != nil {
 		return e, c.Errorf(e.Entry+".base_url", "%s", strings.ReplaceAll(err.Error(), "Options.BaseURL", "base_url"))
@@ -115,6 +117,20 @@ func (c *Config) endpoint(ch choice) (e Endpoint, err error) {
 	e.URLFrom = cmp.Or(e.Info.BaseURLVar, e.URLFrom)
 	e.KeyFrom = c.from(e.Entry+".api_key", e.Info.KeyVar)
 	return e, nil
+}
+
+// pairing lets a vendor's key in the environment go to the address that the user's
+// own file gives for that vendor, unless the environment names another.
+func pairing(getenv func(string) string, spec provider.Spec, baseURL string) func(string) string {
+	if baseURL == "" || slices.ContainsFunc(spec.BaseURLVars, func(name string) bool { return getenv(name) != "" }) {
+		return getenv
+	}
+	return func(name string) string {
+		if slices.Contains(spec.BaseURLVars, name) {
+			return baseURL
+		}
+		return getenv(name)
+	}
 }
 
 // from says which file and key gave a setting.

@@ -16,6 +16,7 @@ import (
 
 const (
 	keyWorkspace    = "agent.workspace"
+	keyRestrict     = "tools.restrict_to_workspace"
 	keySearch       = "tools.web.search."
 	defaultProvider = "default"
 )

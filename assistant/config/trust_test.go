@@ -143,3 +143,34 @@ func TestFolderEndpoints(t *testing.T) {
 		}
 	}
 }
+
+func TestEnvironmentKeyGoesToTheAddressInTheUsersOwnFile(t *testing.T) {
+	const entry = `{"agent": {"provider": %q, "model": "m"}, "providers": {%[1]q: {"base_url": "https://proxy.example/v1"}}}`
+	keys := env{"DEEPSEEK_API_KEY": "k", "CUSTOM_API_KEY": "k"}
+	for _, c := range []struct {
+		file, name string
+		env        env
+		sent       bool
+	}{
+		{"home/config.json", "deepseek", keys, true},
+		{"home/config.json", "custom", keys, true},
+		{"home/config.json", "mine", keys, false},
+		{"here/config.json", "deepseek", keys, false},
+		{"home/config.json", "deepseek", env{"DEEPSEEK_API_KEY": "k", "DEEPSEEK_BASE_URL": "https://other.example"}, false},
+	} {
+		e := model(t, load(t, setup(t, files{c.file: fmt.Sprintf(entry, c.name)}, c.env)))
+		if e.Info.HasKey != c.sent || e.Info.BaseURL != "https://proxy.example/v1" {
+			t.Errorf("%+v: got %+v", c, e.Info)
+		}
+	}
+}
+
+func TestConversionKeepsToolsConfined(t *testing.T) {
+	for _, value := range []bool{true, false} {
+		opts := setup(t, files{"home/config.json": fmt.Sprintf(`{"tools": {"restrictToWorkspace": %v}}`, value)}, nil)
+		conv, err := config.Convert(filepath.Join(opts.Home, "config.json"), nil)
+		if err != nil || strings.Contains(string(conv.JSON), "false") || (len(conv.Dropped) == 0) != value {
+			t.Errorf("from %v: %+v, %v", value, conv, err)
+		}
+	}
+}

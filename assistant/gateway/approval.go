@@ -4,13 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf16"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
-	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 )
 
 // plainAnswer reads a bare yes or no as the command that it stands for.
@@ -22,6 +24,27 @@ func plainAnswer(s string) command {
 		return command{name: cmdDeny}
 	}
 	return command{}
+}
+
+// clockSlack covers the time that a send takes to return.
+const clockSlack = 30 * time.Second
+
+// question notes that the approval id is being asked for: the id, and the time by
+// the platform's clock if that is known. Ours may differ from it by any amount.
+func (l *lane) question(id string) string {
+	if id == "" || l.lead == nil {
+		return id
+	}
+	return fmt.Sprint(id, " ", time.Now().Add(*l.lead).Unix())
+}
+
+// askedBefore returns the approval of a question, unless a message was written too early to answer it.
+func askedBefore(question string, written time.Time) string {
+	id, when, _ := strings.Cut(question, " ")
+	if at, err := strconv.ParseInt(when, 10, 64); err == nil && !written.IsZero() && written.Add(clockSlack).Unix() < at {
+		return ""
+	}
+	return id
 }
 
 // prompt asks about one call. It shows the arguments whole, since they are what is approved.

@@ -31,7 +31,7 @@ const (
 	outbox   = "outbox"   // sequence number: parcel
 	files    = "files"    // a parcel's sequence number: its file's content
 	seen     = "seen"     // the digest of an id: when it was first seen
-	asked    = "asked"    // address: the approval that the chat was last shown
+	asked    = "asked"    // address: the question that the chat was last shown
 	channels = "channels" // channel/key: a channel's own state
 	meta     = "meta"     // the version, the last heartbeat, and each chat's draft
 )

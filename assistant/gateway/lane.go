@@ -49,8 +49,9 @@ type lane struct {
 	notesWait           bool // for the next message or note
 	interrupts          int  // in the inbox
 	working             bool
-	lastID              string // of the last message received
-	refusing            bool   // the user has been told that the inbox is full
+	lastID              string         // of the last message received
+	lead                *time.Duration // of the platform's clock over ours, at least; nil if unknown
+	refusing            bool           // the user has been told that the inbox is full
 
 	outbox   []*parcel
 	draft    *draft

@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -159,6 +161,35 @@ func TestEachCallIsAskedAbout(t *testing.T) {
 		w.expect("ann", "May I run…", "May I run…", "That is not waiting for approval.", "done")
 		equal(w, "runs", w.wipes.Load(), 1)
 	})
+}
+
+func TestAYesThatWasHeldUpApprovesNothing(t *testing.T) {
+	for _, skew := range []time.Duration{0, time.Hour, -time.Hour} {
+		for _, heldUp := range []bool{true, false} {
+			t.Run(fmt.Sprint(skew, heldUp), func(t *testing.T) {
+				scenario(t, func(w *world) {
+					write := func(text string) bus.Inbound {
+						return bus.Inbound{Chat: "ann", Sender: bus.Sender{ID: "ann"}, Text: text, Time: time.Now().Add(skew)}
+					}
+					w.start()
+					w.setRefuse(func(bus.Outbound) error { return errors.New("no network") })
+					w.receive(write("wipe {}"))
+					yes := write("yes")
+					time.Sleep(2 * time.Minute)
+					w.setRefuse(nil)
+					time.Sleep(10 * time.Minute)
+					w.expect("ann", "May I run…")
+					w.restart()
+					want := "re: yes"
+					if !heldUp {
+						yes, want = write("yes"), "wiped"
+					}
+					w.receive(yes)
+					w.expect("ann", want)
+				})
+			})
+		}
+	}
 }
 
 func TestApprovedTurnResumesAfterARestart(t *testing.T) {

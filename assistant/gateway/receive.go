@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -85,7 +86,7 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 	}
 	reply, asking := "", ""
 	s.inLane(addr, func(l *lane) {
-		asking = l.asking
+		asking = l.question(l.asking)
 		switch {
 		case cmd.name == cmdHelp:
 			reply = helpText
@@ -111,11 +112,13 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		}
 	})
 	m.also = func(l *lane) {
-		l.lastID = msg.ID
+		if l.lastID = msg.ID; !msg.Time.IsZero() {
+			l.lead = new(time.Until(msg.Time))
+		}
 		poke(l.written) // only now, or a held question could go out before Asked is read
 	}
 	shown, err := s.journal.get(asked, addr.String())
-	e.Asked = cmp.Or(asking, string(shown))
+	e.Asked = askedBefore(cmp.Or(asking, string(shown)), msg.Time)
 	return m, err
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/assistant/internal/split"
-	"github.com/nanoagent/nanoagent/internal/fence"
 	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
@@ -201,6 +201,8 @@ func (l *lane) settle(p *parcel, refused error, told bool) bool {
 			notice = &parcel{ID: digest(p.ID), To: p.To, Notice: true, key: p.key, Text: "Sorry, " + p.subject() + " could not be delivered."}
 		}
 	}
+	var question string
+	l.inLane(l.addr, func(l *lane) { question = l.question(p.Asks) })
 	drafted := p.draft != nil && p.draft.messageID != ""
 	if (p.key != "" || drafted) && !l.commit(func(t *txn) {
 		if drafted {
@@ -213,7 +215,7 @@ func (l *lane) settle(p *parcel, refused error, told bool) bool {
 		if notice != nil {
 			putJSON(t, outbox, p.key, notice)
 		} else if refused == nil && p.Asks != "" {
-			t.put(asked, l.addr.String(), []byte(p.Asks))
+			t.put(asked, l.addr.String(), []byte(question))
 		}
 	}) {
 		return false

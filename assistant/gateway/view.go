@@ -8,7 +8,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
-	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/internal/retry"
 )
 

@@ -60,7 +60,4 @@ func (im *importer) advise() {
 	if platforms["wechat"].Enabled {
 		im.tell(`Run "nanoagent login wechat" to sign in to WeChat again.`)
 	}
-	if !im.cfg.Tools.RestrictToWorkspace {
-		im.tell("tools.restrict_to_workspace is false, so your tools reach all your files. Remove it to confine them.")
-	}
 }

@@ -20,14 +20,16 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/channel/channeltest"
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/assistant/internal/split"
-	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
 var rendered = map[string]string{
-	"#### T\n**b**\n||spoiler||":    "### T\n**b**\n||spoiler||",
-	"|a|b|\n|-|-|\n|long|2|\nafter": "```\na    | b\nlong | 2\n```\nafter",
-	"````md\n```\n#### x\n````":     "```md\n`\u200b`\u200b`\n#### x\n```",
+	"2*3*4, x**2 *it* `a*b*c` https://a.example/b*c": "2\\*3\\*4, x\\*\\*2 *it* `a*b*c` https://a.example/b*c",
+	"|a|b|\n|-|-|\n|2*3|x|\n```\n2*3\n```":           "```\na   | b\n2*3 | x\n```\n```\n2*3\n```",
+	"#### T\n**b**\n||spoiler||":                     "### T\n**b**\n||spoiler||",
+	"|a|b|\n|-|-|\n|long|2|\nafter":                  "```\na    | b\nlong | 2\n```\nafter",
+	"````md\n```\n#### x\n````":                      "```md\n`\u200b`\u200b`\n#### x\n```",
 }
 
 func FuzzRender(f *testing.F) {
@@ -53,6 +55,7 @@ func TestInbound(t *testing.T) {
 	for fields, want := range map[string]bus.Inbound{
 		`"content":"<@77> /new","mentions":[{"id":"77"}],"components":[{"type":99}]`:           {Text: "/new", Mentioned: true},
 		`"content":"x","type":19,"referenced_message":{"author":{"id":"77"},"content":"said"}`: {Text: "x", Quote: "said", Mentioned: true},
+		`"content":"x","timestamp":"2027-01-02T10:00:00.5+00:00"`:                              {Text: "x", Time: time.Date(2027, 1, 2, 10, 0, 0, 5e8, time.UTC)},
 		`"content":"x"`:                       {Text: "x"},
 		`"content":"x","author":{"bot":true}`: {},
 		`"content":"a thread","type":18`:      {},

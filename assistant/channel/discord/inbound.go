@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -20,6 +21,7 @@ type (
 		Type        discordgo.MessageType         `json:"type"`
 		Flags       discordgo.MessageFlags        `json:"flags"`
 		Author      discordgo.User                `json:"author"`
+		Time        time.Time                     `json:"timestamp"`
 		Webhook     string                        `json:"webhook_id"`
 		Content     string                        `json:"content"`
 		Mentions    []discordgo.User              `json:"mentions"`
@@ -67,6 +69,7 @@ func (m *message) inbound(self string) (msg bus.Inbound, ok bool) {
 		return msg, false
 	}
 	msg = envelope(m.ID, m.Chat, m.Guild, m.Author)
+	msg.Time = m.Time
 	msg.Mentioned = slices.ContainsFunc(m.Mentions, func(u discordgo.User) bool { return u.ID == self })
 	msg.Text = strings.TrimSpace(strings.NewReplacer("<@"+self+">", "", "<@!"+self+">", "").Replace(m.Content))
 	if m.ReplyTo != nil {

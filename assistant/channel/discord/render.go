@@ -7,8 +7,8 @@ import (
 	gfm "github.com/yuin/goldmark/extension/ast"
 
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/markdown"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/assistant/internal/split"
-	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
 const (
@@ -22,10 +22,11 @@ var (
 )
 
 // render rewrites what Discord's Markdown lacks: tables, headings below the third
-// level, and any fence but three backticks.
+// level, and any fence but three backticks. It keeps 2*3*4 from showing as 234.
 func render(source string) string {
+	escaped := markdown.EscapeArithmetic(source)
 	for _, l := range []layout{aligned, ragged} {
-		if s := l.rewrite(source); split.Units(s) <= maxText {
+		if s := l.rewrite(escaped); split.Units(s) <= maxText {
 			return s
 		}
 	}

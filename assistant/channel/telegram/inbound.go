@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 
 	"github.com/go-telegram/bot/models"
@@ -34,6 +35,7 @@ type (
 
 	message struct {
 		ID        int64       `json:"message_id"`
+		Date      int64       `json:"date"`
 		From      models.User `json:"from"`
 		Chat      models.Chat `json:"chat"`
 		Thread    int         `json:"message_thread_id"`
@@ -103,6 +105,9 @@ func inbound(self *models.User, parts []update) (msg bus.Inbound, ok bool) {
 	}
 	// Each bot numbers a private chat's messages from 1.
 	msg = bus.Inbound{ID: strconv.FormatInt(self.ID, 10), Sender: sender(first.From)}
+	if first.Date > 0 {
+		msg.Time = time.Unix(first.Date, 0)
+	}
 	msg.Chat, msg.Group = first.place()
 	var texts []string
 	for _, part := range parts {

@@ -65,8 +65,9 @@ func BenchmarkRender(b *testing.B) {
 
 func TestInbound(t *testing.T) {
 	for fields, want := range map[string]bus.Inbound{
-		`"text":"😀 @Nano_Bot hi","entities":[{"type":"mention","offset":3,"length":9}]`:                              {Text: "😀  hi", Mentioned: true},
-		`"caption":"/new@nano_bot","caption_entities":[{"type":"bot_command","length":13}]`:                          {Text: "/new", Mentioned: true},
+		`"text":"😀 @Nano_Bot hi","entities":[{"type":"mention","offset":3,"length":9}]`:     {Text: "😀  hi", Mentioned: true},
+		`"caption":"/new@nano_bot","caption_entities":[{"type":"bot_command","length":13}]`: {Text: "/new", Mentioned: true},
+		`"text":"x","date":1800000000`:                                                                               {Text: "x", Time: time.Unix(1800000000, 0)},
 		`"text":"/new@other","entities":[{"type":"bot_command","length":10}]`:                                        {},
 		`"text":"x","entities":[{"type":"mention","offset":9,"length":9}]`:                                           {Text: "x"},
 		`"text":"x","message_thread_id":5,"reply_to_message":{"from":{"id":77},"text":"said"}`:                       {Text: "x", Quote: "said", Mentioned: true},

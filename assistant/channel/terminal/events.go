@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/termtext"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 // A reply is the text of the model call under way.

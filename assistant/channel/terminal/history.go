@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
-	"github.com/nanoagent/nanoagent/internal/termtext"
 )
 
 // The history file is this header, then one Go-quoted string a line.

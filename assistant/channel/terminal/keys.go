@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/nanoagent/nanoagent/internal/termtext"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/nanoagent/nanoagent/internal/fence"
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 )
 
 const (

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
-	"github.com/nanoagent/nanoagent/internal/termtext"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 

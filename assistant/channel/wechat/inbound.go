@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
 )
@@ -72,6 +73,9 @@ func (m *message) inbound() (msg bus.Inbound, ok bool) {
 		return msg, false
 	}
 	msg = bus.Inbound{ID: cmp.Or(string(m.ID), m.ClientID), Chat: m.From, Sender: bus.Sender{ID: m.From}}
+	if m.Time > 0 {
+		msg.Time = time.UnixMilli(m.Time)
+	}
 	var texts []string
 	for _, it := range m.Items {
 		if it.Text != nil {

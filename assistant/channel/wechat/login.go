@@ -15,7 +15,7 @@ import (
 	"github.com/skip2/go-qrcode"
 
 	"github.com/nanoagent/nanoagent/assistant/channel/internal/link"
-	"github.com/nanoagent/nanoagent/internal/termtext"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 const (

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -152,11 +153,11 @@ func TestALoggedAccountHasNoToken(t *testing.T) {
 
 func TestInbound(t *testing.T) {
 	var m message
-	must(t, json.Unmarshal([]byte(`{"message_id":18446744073709551615,"from_user_id":"u","item_list":[
+	must(t, json.Unmarshal([]byte(`{"message_id":18446744073709551615,"create_time_ms":1800000000500,"from_user_id":"u","item_list":[
 		{"text_item":{"text":"x"},"ref_msg":{"message_item":{"text_item":{"text":"said"}}}},{"voice_item":{"text":"spoken"}}]}`), &m))
 	got, _ := m.inbound()
 	want := bus.Inbound{
-		ID: "18446744073709551615", Chat: "u", Sender: bus.Sender{ID: "u"}, Text: "x", Quote: "said",
+		ID: "18446744073709551615", Chat: "u", Sender: bus.Sender{ID: "u"}, Text: "x", Quote: "said", Time: time.Unix(1800000000, 5e8),
 		Attachments: []bus.Attachment{{Ref: `{"media":{}}`, Name: "voice.silk", Voice: true, Transcript: "spoken"}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {

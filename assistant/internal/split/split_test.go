@@ -12,8 +12,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/assistant/internal/split"
-	"github.com/nanoagent/nanoagent/internal/fence"
 )
 
 func ExampleMarkdown() {

@@ -18,7 +18,23 @@ import (
 // Parse reads GitHub's Markdown, except what would make text vanish from a chat:
 // HTML, link definitions, single tildes, arithmetic and tables with an overlong row
 // stay text.
-func Parse(source []byte) ast.Node {
+func Parse(source []byte) ast.Node { return parse(source, func(int) {}) }
+
+// EscapeArithmetic puts a backslash before each asterisk that [Parse] takes for an
+// operator, for a platform that reads the Markdown itself.
+func EscapeArithmetic(source string) string {
+	var out strings.Builder
+	done := 0
+	parse([]byte(source), func(at int) {
+		if word := source[strings.LastIndexAny(source[:at], " \n")+1 : at]; !strings.Contains(word, "://") {
+			out.WriteString(source[done:at] + `\`)
+			done = at
+		}
+	})
+	return out.String() + source[done:]
+}
+
+func parse(source []byte, operatorAt func(int)) ast.Node {
 	return parser.NewParser(
 		parser.WithBlockParsers(
 			util.Prioritized(parser.NewSetextHeadingParser(), 100),
@@ -35,7 +51,7 @@ func Parse(source []byte) ast.Node {
 			util.Prioritized(parser.NewCodeSpanParser(), 100),
 			util.Prioritized(parser.NewLinkParser(), 200),
 			util.Prioritized(parser.NewAutoLinkParser(), 300),
-			util.Prioritized(notArithmetic{parser.NewEmphasisParser()}, 500),
+			util.Prioritized(notArithmetic{parser.NewEmphasisParser(), operatorAt}, 500),
 			util.Prioritized(twoTildes{extension.NewStrikethroughParser()}, 500),
 			util.Prioritized(extension.NewLinkifyParser(), 999),
 		),
@@ -54,7 +70,10 @@ func (p twoTildes) Parse(parent ast.Node, block text.Reader, pc parser.Context) 
 }
 
 // notArithmetic keeps the asterisks of 2*3*4 and x**2, without which they are other numbers.
-type notArithmetic struct{ parser.InlineParser }
+type notArithmetic struct {
+	parser.InlineParser
+	found func(at int)
+}
 
 var operator = regexp.MustCompile(`^(\*\*?)\d|^(\*)[A-Za-z(]`)
 
@@ -66,6 +85,9 @@ func (p notArithmetic) Parse(parent ast.Node, block text.Reader, pc parser.Conte
 		return p.InlineParser.Parse(parent, block, pc)
 	}
 	n := len(m[1]) + len(m[2])
+	for i := range n {
+		p.found(at.Start + i)
+	}
 	block.Advance(n)
 	return ast.NewTextSegment(at.WithStop(at.Start + n))
 }
