@@ -219,6 +219,29 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	return c.engine.Delete(ctx, key)
 }
 
+// DeleteSessions is [nanoagent.Agent.DeleteSessions] for a cluster: it also drops the
+// owner's queued and failed turns. Stop taking the owner's requests first.
+func (c *Cluster) DeleteSessions(ctx context.Context, owner string) error {
+	agent, err := c.Agent(ctx, owner)
+	if err != nil {
+		return err
+	}
+	// The jobs are read first: one that is gone by then has left its session in the store.
+	rows, _ := c.pool.Query(ctx, c.sql(ownerSessionsSQL), engine.Digest(owner)) // rows has the error
+	ids, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+	if err != nil {
+		return fmt.Errorf("cluster: reading the owner's queues: %w", err)
+	}
+	for _, id := range ids {
+		err = errors.Join(err, c.Delete(ctx, nanoagent.Key{Owner: owner, ID: string(id)}))
+	}
+	sessions, listErr := agent.Store.List(ctx, owner)
+	for _, s := range sessions {
+		err = errors.Join(err, c.Delete(ctx, s.Key))
+	}
+	return errors.Join(err, listErr)
+}
+
 // Status implements [service.Runner].
 func (c *Cluster) Status(ctx context.Context, key nanoagent.Key) (service.Status, error) {
 	return c.engine.Status(ctx, key)

@@ -264,6 +264,25 @@ func TestFailedJobKeepsOnlyWhatTheLogLacks(t *testing.T) {
 	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
 }
 
+func TestDeleteSessionsLeavesNothingOfTheOwner(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t)
+	c := replica(t, pool, cluster.Options{Agent: agent})
+	stored, other := nanoagent.Key{Owner: key.Owner, ID: "stored"}, nanoagent.Key{Owner: "other", ID: key.ID}
+	rt.Must(t, agent.Session(stored).Append(t.Context(), rt.Say("", "a secret")))
+	rt.Send(t, c, key, "only queued")
+	rt.Send(t, c, other, "another's")
+	rt.Must(t, c.DeleteSessions(t.Context(), key.Owner))
+	owners, err := agent.Store.Owners(t.Context())
+	rt.Must(t, err)
+	rt.Equal(t, len(owners), 0)
+	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 1)
+	status, err := c.Status(t.Context(), other)
+	rt.Must(t, err)
+	rt.Equal(t, status.State, service.StateRunning)
+}
+
 func TestLiveTextHasAChannelThatCannotBeGuessed(t *testing.T) {
 	t.Parallel()
 	var statements [2]string

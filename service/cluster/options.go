@@ -19,6 +19,7 @@ type Options struct {
 	Agent *nanoagent.Agent // serves every owner
 
 	// AgentFor is Agent by owner. It is called for every request and turn, so it should be cheap.
+	// Keep each owner's Budget between calls; each replica counts its own.
 	AgentFor func(ctx context.Context, owner string) (*nanoagent.Agent, error)
 
 	Workers   int        // turns at once on this replica; 0 means 100

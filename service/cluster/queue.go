@@ -102,6 +102,9 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 const ownerJobsSQL = `SELECT count(*) FROM (
 	SELECT FROM {schema}.river_job WHERE metadata->>'owner' = $1::text AND finalized_at IS NULL LIMIT $2::bigint) jobs`
 
+const ownerSessionsSQL = `SELECT DISTINCT decode(args->>'session', 'base64') FROM {schema}.river_job
+	WHERE metadata->>'owner' = $1::text AND args->>'request' IS NOT NULL`
+
 // lockQueue's batch clears the session's failures, or all its jobs, and describes
 // the rest. A worker whose job is gone cancels the turn.
 func (c *Cluster) lockQueue(name string, clearAll bool, backlog *engine.Backlog) *pgx.Batch {

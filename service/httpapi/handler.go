@@ -38,6 +38,7 @@ type Options struct {
 	Agent *nanoagent.Agent
 
 	// AgentFor is Agent by owner. It is called for every request and turn, so it should be cheap.
+	// Keep each owner's Budget between calls. Its error is the server's own: refuse a stranger in Owner.
 	AgentFor func(ctx context.Context, owner string) (*nanoagent.Agent, error)
 
 	// Runner runs the turns elsewhere: see package cluster. The host stops it.
