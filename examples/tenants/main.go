@@ -20,6 +20,7 @@ type Tenant struct {
 	Model  string
 	Vendor provider.Options
 	Stock  map[string]int
+	Budget nanoagent.Budget // here, since it must outlive each agent
 }
 
 type Item struct {
@@ -42,7 +43,7 @@ func (t *Tenant) agent(base nanoagent.Agent) (_ *nanoagent.Agent, err error) {
 	if base.Provider, err = provider.New(t.Model, options); err != nil {
 		return nil, err
 	}
-	base.Budget = &nanoagent.Budget{Tokens: 1_000_000}
+	base.Budget = &t.Budget
 	base.Tools = base.Tools.Clone()
 	return &base, base.Tools.Register(nanoagent.NewTool("stock", "Count an item in stock.", t.stock))
 }
@@ -62,6 +63,7 @@ func main() {
 		{Name: "north", Model: "deepseek/deepseek-chat", Vendor: provider.Options{APIKey: "north-key", BaseURL: vendor.URL}, Stock: map[string]int{"tea": 12}},
 		{Name: "south", Model: "anthropic/claude-sonnet-4-5", Vendor: provider.Options{APIKey: "south-key", BaseURL: vendor.URL}, Stock: map[string]int{"tea": 3}},
 	} {
+		t.Budget.Tokens = 1_000_000
 		agent, err := t.agent(base)
 		if err != nil {
 			log.Fatal(err)

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/provider"
+	"github.com/nanoagent/nanoagent/providertest"
 )
 
 func TestATenantNeverGetsTheHostsKey(t *testing.T) {
@@ -12,6 +14,21 @@ func TestATenantNeverGetsTheHostsKey(t *testing.T) {
 	tenant := &Tenant{Name: "new", Model: "deepseek/deepseek-chat"}
 	if _, err := tenant.agent(nanoagent.Agent{}); !errors.Is(err, nanoagent.ErrAuth) {
 		t.Errorf("got %v, want ErrAuth", err)
+	}
+}
+
+func TestABudgetOutlivesARequest(t *testing.T) {
+	vendor := providertest.NewServer(t, providertest.Reply("ok"))
+	tenant := &Tenant{Model: "deepseek/deepseek-chat", Vendor: provider.Options{APIKey: "k", BaseURL: vendor.URL}}
+	tenant.Budget.Tokens = 1
+	for _, want := range []error{nil, nanoagent.ErrBudget} {
+		agent, err := tenant.agent(nanoagent.Agent{})
+		if err == nil {
+			_, err = agent.Run(t.Context(), []nanoagent.Message{nanoagent.User("Hello")})
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
 	}
 }
 
