@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/invopop/jsonschema"
+
 	"github.com/nanoagent/nanoagent"
 )
 
@@ -217,4 +219,18 @@ func FuzzSchema(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+// A city's schema comes from a list that the host can change.
+type city string
+
+var cities []any
+
+func (city) JSONSchema() *jsonschema.Schema { return &jsonschema.Schema{Type: "string", Enum: cities} }
+
+func TestASchemaFromAMethodIsReadAfresh(t *testing.T) {
+	for _, name := range []string{"Oslo", "Lima"} {
+		cities = []any{name}
+		contains(t, string(echo[struct{ To []city }]("go").Spec().Schema), name)
+	}
 }

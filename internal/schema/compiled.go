@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strconv"
+	"sync"
 
 	"github.com/nanoagent/nanoagent/internal/args"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
@@ -20,13 +21,24 @@ type Compiled struct {
 	properties []string
 }
 
+// byType saves work as encoding/json's cache of types does: compiling a schema
+// costs many times what a run does.
+var byType sync.Map
+
 // Of reflects the schema of a struct.
 func Of(t reflect.Type) (*Compiled, error) {
-	source, err := reflectType(t)
+	if c, ok := byType.Load(t); ok {
+		return c.(*Compiled), nil
+	}
+	source, fixed, err := reflectType(t)
 	if err != nil {
 		return nil, err
 	}
-	return compile(source, true)
+	c, err := compile(source, true)
+	if err == nil && fixed {
+		byType.Store(t, c)
+	}
+	return c, err
 }
 
 // Compile prepares a schema that was written out.

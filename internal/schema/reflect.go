@@ -14,8 +14,9 @@ import (
 	"github.com/invopop/jsonschema"
 )
 
-// reflectType returns the schema of the JSON that encoding/json decodes into t.
-func reflectType(t reflect.Type) (out []byte, err error) {
+// reflectType returns the schema of the JSON that encoding/json decodes into t,
+// and whether it is fixed: no method of the host's had a say in it.
+func reflectType(t reflect.Type) (out []byte, fixed bool, err error) {
 	r := &reflector{open: map[reflect.Type]bool{}, names: map[reflect.Type]string{}, defs: jsonschema.Definitions{}}
 	defer func() { // invopop/jsonschema reports by panic, and its hooks have no other way
 		if p := recover(); p != nil {
@@ -24,10 +25,11 @@ func reflectType(t reflect.Type) (out []byte, err error) {
 	}()
 	root := r.reflect(t, nil)
 	if root.Type != "object" {
-		return nil, fmt.Errorf("%s is not a struct or a map with plain JSON, and models need an object; a JSONSchema method can describe it", t)
+		return nil, false, fmt.Errorf("%s is not a struct or a map with plain JSON, and models need an object; wrap it in a struct, or describe it with a JSONSchema method", t)
 	}
 	root.Definitions = r.defs
-	return json.Marshal(root)
+	out, err = json.Marshal(root)
+	return out, !r.custom, err
 }
 
 // A reflector steers invopop/jsonschema where it departs from encoding/json.
@@ -36,6 +38,8 @@ type reflector struct {
 	names map[reflect.Type]string // those found to be recursive
 	defs  jsonschema.Definitions
 	path  []string // of fields, for errors
+
+	custom bool // a type has a method that the library may call
 }
 
 // reflect runs the library on t, leaving the type plain entirely to it.
@@ -57,12 +61,16 @@ func implements[I any](t reflect.Type) bool {
 }
 
 type (
-	ownSchema interface{ JSONSchema() *jsonschema.Schema }
-	extender  interface{ JSONSchemaExtend(*jsonschema.Schema) }
+	ownSchema       interface{ JSONSchema() *jsonschema.Schema }
+	extender        interface{ JSONSchemaExtend(*jsonschema.Schema) }
+	aliaser         interface{ JSONSchemaAlias() any }
+	propertyAliaser interface{ JSONSchemaProperty(string) any }
+	documented      interface{ GetFieldDocString(string) string }
 )
 
 // special returns t's schema, or nil where the library's own is right.
 func (r *reflector) special(t reflect.Type) *jsonschema.Schema {
+	r.custom = r.custom || implements[ownSchema](t) || implements[extender](t) || implements[aliaser](t) || implements[propertyAliaser](t) || implements[documented](t)
 	if own, ok := reflect.TypeAssert[ownSchema](reflect.New(t)); ok {
 		s := *own.JSONSchema()
 		return &s
