@@ -1,6 +1,7 @@
 package nanoagent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,9 +12,10 @@ import (
 )
 
 // A Budget bounds what many runs may use together, such as a batch or a tenant's
-// day: see [Agent.Budget]. A model call waits while those under way are likely to
-// use the rest, so the budget is passed by about one call however many run at
-// once. It is safe for concurrent use, and is not stored.
+// day: see [Agent.Budget]. A model call waits while those under way could use the
+// rest, and runs that have begun go first. So however many run at once, it is passed
+// by about one call, if replies keep to [Settings.MaxTokens] or else to 4,096 tokens
+// or the longest so far. It is safe for concurrent use, and counts only in this process.
 type Budget struct {
 	// For each, 0 means no limit, and a negative one is spent.
 	Tokens int
@@ -36,7 +38,7 @@ func (b *Budget) add(u Usage, noPrice error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.used = b.used.Add(u); b.Cost > 0 && noPrice != nil {
-		b.blind = noPrice
+		b.blind = fmt.Errorf("%w, and use a new Budget, since this one has lost count", noPrice)
 	}
 }
 
@@ -100,30 +102,20 @@ func (m *meter) check() error {
 	return nil
 }
 
-// admit waits until every budget has room for req. Even after an error, the
-// caller must tell leave what the call used.
-func (m *meter) admit(ctx context.Context, req *Request) (leave func(Usage), err error) {
-	if len(m.limited) == 0 {
-		return func(Usage) {}, nil
+// admit waits until every budget has room for req.
+func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.Pass, error) {
+	if len(r.meter.limited) == 0 {
+		return ctx, nil, nil
 	}
-	var entered []*Budget
-	prompt := req.estimate()
-	leave = func(u Usage) {
-		for _, b := range entered {
-			b.gate.Leave(prompt, spend.Amount{Tokens: float64(u.tokens()), Cost: u.Cost})
-		}
+	price, _ := r.price(req.Model.Vendor + "/" + req.Model.Model)
+	call := spend.Call{Input: req.estimate(), MaxOutput: max(req.Settings.MaxTokens, 0),
+		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Continues: r.Steps > 0 || r.parent != nil}
+	var limits []spend.Limit
+	for _, b := range r.meter.limited {
+		limits = append(limits, spend.Limit{Gate: &b.gate, Left: b.left})
 	}
-	outer, nested := ctx.Value(tapKey{}).(*tap)
-	for _, b := range m.limited {
-		if nested && slices.Contains(outer.call.run.meter.limited, b) { // a run in middleware must not wait for the call around it
-			continue
-		}
-		if err := b.gate.Enter(ctx, prompt, b.left); err != nil {
-			return leave, err
-		}
-		entered = append(entered, b)
-	}
-	return leave, m.check()
+	ctx, pass, err := spend.Admit(ctx, call, limits)
+	return ctx, pass, cmp.Or(err, r.meter.check())
 }
 
 // charge prices one model call and counts it.

@@ -1,8 +1,10 @@
 package nanoagent_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -52,56 +54,92 @@ func TestBudgetWithNoPriceStopsPaying(t *testing.T) {
 	}
 }
 
-// costing is a model whose calls take a second and cost a cent for 1,100 tokens.
-func costing(peak *atomic.Int64) nanoagent.ChatFunc {
-	var running atomic.Int64
-	return func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
-		n := running.Add(1)
-		defer running.Add(-1)
-		for old := peak.Load(); n > old && !peak.CompareAndSwap(old, n); old = peak.Load() {
-		}
-		time.Sleep(time.Second)
-		return &nanoagent.Response{Message: nanoagent.Assistant("ok"), Usage: nanoagent.Usage{InputTokens: 1000, OutputTokens: 100, Cost: 0.01}}, nil
-	}
+// writing is a model that reads 1,000 tokens and writes 100 a second, for $3 and $15 a million.
+func writing(m nanoagent.Message, tokens int) (*nanoagent.Response, error) {
+	time.Sleep(time.Duration(tokens) * 10 * time.Millisecond)
+	return &nanoagent.Response{Message: m, Usage: nanoagent.Usage{InputTokens: 1000, OutputTokens: tokens, Cost: 0.003 + 15e-6*float64(tokens)}}, nil
 }
 
-func TestRunsAtOnceKeepToTheirBudget(t *testing.T) {
-	for _, c := range []struct {
-		budget   *nanoagent.Budget
-		answered int64
-	}{
-		{&nanoagent.Budget{Cost: 0.995}, 100},
-		{&nanoagent.Budget{Tokens: 110_000}, 100},
-		{&nanoagent.Budget{Cost: 0.001}, 1},
-		{&nanoagent.Budget{Cost: 20}, 1000},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			var peak, answered atomic.Int64
-			a := newAgent(costing(&peak))
-			a.Budget = c.budget
-			var wg sync.WaitGroup
-			began := time.Now()
-			for range 1000 {
-				wg.Go(func() {
-					if _, err := a.Run(t.Context(), ask("go")); err == nil {
-						answered.Add(1)
-					} else if !errors.Is(err, nanoagent.ErrBudget) {
-						t.Error(err)
-					}
-				})
-			}
-			wg.Wait()
-			equal(t, answered.Load(), c.answered)
-			if took := time.Since(began); took > 3*time.Second { // on the fake clock
-				t.Errorf("the runs took %v, with at most %d at once", took, peak.Load())
+// atOnce starts n runs together, and counts their answers.
+func atOnce(t *testing.T, a *nanoagent.Agent, n int) int {
+	var answered atomic.Int64
+	var wg sync.WaitGroup
+	for i := range n {
+		wg.Go(func() {
+			if _, err := a.Run(t.Context(), ask(strconv.Itoa(i))); err == nil {
+				answered.Add(1)
+			} else if !errors.Is(err, nanoagent.ErrBudget) {
+				t.Error(err)
 			}
 		})
 	}
+	wg.Wait()
+	return int(answered.Load())
+}
+
+func TestRunsAtOnceKeepToTheirBudget(t *testing.T) {
+	for name, c := range map[string]struct {
+		tokens    func(run int) int
+		maxTokens int
+	}{
+		"alike":            {tokens: func(int) int { return 2000 }},
+		"short ones first": {tokens: func(run int) int { return min(run%10, 1) * 2000 }},
+		"spread":           {tokens: func(run int) int { return run * 7919 % 4000 }},
+		"long and slow":    {tokens: func(run int) int { return min(run%10, 1) * 30_000 }, maxTokens: 30_000},
+	} {
+		for _, budget := range []*nanoagent.Budget{{Cost: 5}, {Cost: 0.001}, {Tokens: 500_000}} {
+			synctest.Test(t, func(t *testing.T) {
+				a := newAgent(nanoagent.ChatFunc(func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+					return writing(nanoagent.Assistant("ok"), c.tokens(must(strconv.Atoi(req.Messages[0].Text()))))
+				}))
+				a.Budget, a.Settings.MaxTokens = budget, c.maxTokens
+				atOnce(t, a, 1000)
+				used, longest := budget.Used(), float64(cmp.Or(c.maxTokens, 4000))
+				over, call := used.Cost-budget.Cost, 0.003+15e-6*longest
+				if budget.Tokens > 0 {
+					over, call = float64(used.InputTokens+used.OutputTokens-budget.Tokens), 1000+longest
+				}
+				if over < 0 || over > 1.5*call {
+					t.Errorf("%s: %+v used of $%v or %d tokens", name, used, budget.Cost, budget.Tokens)
+				}
+			})
+		}
+	}
+}
+
+func TestRunsThatHaveBegunGoFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAgent(nanoagent.ChatFunc(func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+			if len(req.Messages) == 1 {
+				return writing(nanoagent.Assistant("", nanoagent.NewToolCall("c", "look", "")), 200)
+			}
+			return writing(nanoagent.Assistant("ok"), 200)
+		}), echo[none]("look"))
+		a.Budget = &nanoagent.Budget{Cost: 5}
+		if n := atOnce(t, a, 1000); n < 400 { // it pays for 416
+			t.Errorf("only %d runs were finished", n)
+		}
+	})
+}
+
+func TestCheapCallsDoNotWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			time.Sleep(time.Second)
+			return &nanoagent.Response{Message: nanoagent.Assistant("ok")}, nil
+		}))
+		a.Budget, a.Prices = &nanoagent.Budget{Cost: 1}, map[string]nanoagent.Price{"": {Input: 0.27, Output: 1.1}}
+		began := time.Now()
+		equal(t, atOnce(t, a, 40), 40)
+		equal(t, time.Since(began), time.Second)
+	})
 }
 
 func TestWaitForABudgetEndsWithTheContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := newAgent(costing(new(atomic.Int64)))
+		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			return writing(nanoagent.Assistant("ok"), 100)
+		}))
 		a.Budget = &nanoagent.Budget{Cost: 0.1}
 		var wg sync.WaitGroup
 		defer wg.Wait()
@@ -137,5 +175,6 @@ func TestRunInsideAModelCallSharesItsBudget(t *testing.T) {
 			}
 		}
 		equal(t, guard.Budget.Used().InputTokens, 20)
+		equal(t, time.Since(began), time.Second)
 	})
 }

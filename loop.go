@@ -164,6 +164,9 @@ func unrun(calls []openCall, why string) (results []Message) {
 // record applies rec now, and stores it with the next save.
 func (r *run) record(rec Record) {
 	rec.V, rec.Seq = recordVersion, r.seq+1
+	if rec.Checkpoint != nil {
+		rec.Checkpoint.RecentCalls = r.callIDs.All()
+	}
 	r.apply(&rec)
 	if !rec.Begin && len(rec.Messages) > 0 {
 		r.added = append(roomy(r.added), rec.Messages...)

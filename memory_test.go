@@ -1,7 +1,6 @@
 package nanoagent_test
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -280,7 +279,7 @@ func TestOverflowByOneCallsArguments(t *testing.T) {
 }
 
 func TestCallIDsStayUniqueInTheTranscript(t *testing.T) {
-	for _, id := range []string{"", "call_0", "call_" + strings.Repeat("x", 30)} {
+	for _, id := range []string{"", "call_0", "call_0_2_r9", "functions.search_history:0", "call_" + strings.Repeat("x", 80)} {
 		a, c := remembering(t, pt.Reply(goodNotes), "- Likes tea")
 		a.Limits.MemoryWindow, a.Tools = 4, nanoagent.NewRegistry(echo[none]("f"))
 		call := nanoagent.NewToolCall(id, "f", "")
@@ -300,6 +299,7 @@ func TestCallIDsStayUniqueInTheTranscript(t *testing.T) {
 		}
 		equal(t, must(s.Messages(t.Context())), all)
 		is(t, pt.CheckHistory(append(all, nanoagent.User("more"))), nil)
-		equal(t, all[1].ToolCalls()[0].ID, cmp.Or(id, "call_1"))
+		call.ID = "never_seen" // signed reasoning may name it
+		equal(t, must(s.Run(t.Context(), ask("go"))).Messages[0].ToolCalls()[0].ID, call.ID)
 	}
 }

@@ -32,9 +32,6 @@ type modelCall struct {
 
 func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 	r := c.run
-	if c.live {
-		req.OnDelta = c.delta
-	}
 	for retries := 0; ; retries++ {
 		if err := errors.Join(r.save(ctx), ctx.Err()); err != nil {
 			return nil, err
@@ -91,9 +88,8 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
 		req.Model = d.Describe()
 	}
-	var used Usage
-	leave, err := r.meter.admit(ctx, req)
-	defer func() { leave(used) }()
+	ctx, pass, err := r.admit(ctx, req)
+	defer pass.Leave(0, 0, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -103,11 +99,15 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		log.LogAttrs(ctx, slog.LevelInfo, "model request", slog.String("model", req.Model.Model), slog.String("base_url", req.Model.BaseURL),
 			slog.Int("messages", len(req.Messages)), slog.Int("tools", len(req.Tools)))
 	}
+	if c.live {
+		req.OnDelta = func(d Delta) { pass.Yield(func() { c.delta(d) }) }
+	}
 	resp, err := c.chat(ctx, req)
 	if resp == nil {
 		return nil, cmp.Or(err, errNoResponse)
 	}
 	used, noPrice := r.charge(req, resp, err != nil)
+	pass.Leave(used.InputTokens, used.OutputTokens, used.Cost)
 	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),

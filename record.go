@@ -60,8 +60,9 @@ type Checkpoint struct {
 	Steps     int    `json:"steps,omitempty"`
 	Usage     Usage  `json:"usage,omitzero"`
 
-	// RecentTurns is the first 8 bytes of the SHA-256 of each recent turn id.
+	// The first 8 bytes of the SHA-256 of each of the last 1,000 ids of turns, and of calls.
 	RecentTurns []byte `json:"recent_turns,omitempty"`
+	RecentCalls []byte `json:"recent_calls,omitempty"`
 }
 
 const (

@@ -13,7 +13,7 @@ import (
 // The sample has every kind of record, and ends between two approvals.
 func TestRecordsOfVersion1StillOpen(t *testing.T) {
 	var ran []int
-	model := pt.New(t, pt.Reply("Paid."))
+	model := pt.New(t, pt.Reply("Paid."), pt.Respond(nanoagent.Response{Message: nanoagent.Assistant("", nanoagent.NewToolCall("old", "none", ""))}), pt.Reply("ok"))
 	a := newAgent(model, recorder("pay", &ran))
 	lease := must(a.Store.Hold(t.Context(), key))
 	for line := range bytes.Lines(must(os.ReadFile("testdata/records-v1.jsonl"))) {
@@ -34,4 +34,5 @@ func TestRecordsOfVersion1StillOpen(t *testing.T) {
 	equal(t, ran, []int{2})
 	contains(t, model.Requests()[0].Instructions, "Likes tea", "We chatted.")
 	equal(t, len(must(s.Messages(t.Context()))), 9)
+	contains(t, must(s.Run(t.Context(), ask("go"))).Messages[1].CallID, "old_") // the checkpoint says that it is taken
 }

@@ -104,7 +104,7 @@ func (c *openCall) apply(rec *Record) {
 func (s *state) restore(c Checkpoint, seq int64) {
 	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
 	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress}
-	s.callIDs.Era = seq - 1 // 0 if no message can have come before
+	s.callIDs = ids.Calls{Era: seq, Recent: c.RecentCalls}
 	s.noteIDs(c.Context)
 }
 

@@ -51,7 +51,11 @@ const (
 )
 
 func (r *Request) estimate() int {
-	return len(r.Instructions)/bytesPerToken + estimateTokens(r.Messages...)
+	size := len(r.Instructions)
+	for _, t := range r.Tools {
+		size += len(t.Name) + len(t.Description) + len(t.Schema)
+	}
+	return size/bytesPerToken + estimateTokens(r.Messages...)
 }
 
 func estimateTokens(msgs ...Message) (n int) {

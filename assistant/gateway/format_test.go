@@ -11,6 +11,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
 )
 
@@ -36,6 +37,7 @@ func TestWriteSample(t *testing.T) {
 func TestOpensVersion1(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.must(os.CopyFS(w.opts.Dir, os.DirFS("testdata/v1")))
+		w.opts.Routes[0].AllowFrom = append(w.opts.Routes[0].AllowFrom, "cy")
 		w.start()
 		contains(w, w.ask(`message {"content":"hello","channel":"im"}`), "Queued for im:ann")
 		w.receive(bus.Inbound{ID: "auto1", Chat: "ann", Sender: bus.Sender{ID: "ann"}, Text: "a repeat"})
@@ -46,6 +48,17 @@ func TestOpensVersion1(t *testing.T) {
 		cursor, err := w.host.Load("cursor")
 		w.must(err)
 		equal(w, "cursor", string(cursor), "42")
+
+		// The chat "cy" was last asked about P1.
+		call := nanoagent.NewToolCall("c", "wipe", "")
+		lease, err := w.store.Hold(w.Context(), nanoagent.Key{Owner: "im:cy", ID: "im:cy"})
+		w.must(err)
+		w.must(errors.Join(lease.Append(w.Context(),
+			nanoagent.Record{V: 1, Seq: 1, Begin: true, Messages: []nanoagent.Message{nanoagent.User("wipe {}")}},
+			nanoagent.Record{V: 1, Seq: 2, Messages: []nanoagent.Message{nanoagent.Assistant("", call)}},
+			nanoagent.Record{V: 1, Seq: 3, Pending: []nanoagent.Pending{{ID: "P1", Call: call}}}), lease.Release()))
+		w.receive(bus.Inbound{Chat: "cy", Sender: bus.Sender{ID: "cy"}, Text: "yes", Time: time.Now()})
+		w.expect("cy", "wiped")
 	})
 }
 

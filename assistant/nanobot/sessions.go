@@ -15,6 +15,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
+	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
@@ -187,8 +188,14 @@ func (im *importer) store(ctx context.Context, key nanoagent.Key, c conversation
 	for chunk := range slices.Chunk(c.all[shared:], messagesPerRecord) {
 		records = append(records, nanoagent.Record{Messages: chunk})
 	}
+	var calls ids.Calls
+	for _, m := range c.all {
+		for _, call := range m.ToolCalls() {
+			calls.Add(call.ID)
+		}
+	}
 	records = append(records, nanoagent.Record{
-		Checkpoint: &nanoagent.Checkpoint{Memory: strings.TrimSpace(memory), Summary: c.summary, Context: c.all[c.seen:]}})
+		Checkpoint: &nanoagent.Checkpoint{Memory: strings.TrimSpace(memory), Summary: c.summary, Context: c.all[c.seen:], RecentCalls: calls.All()}})
 	for i := range records {
 		records[i].V, records[i].Seq, records[i].Time = 1, seq+int64(i)+1, time.Now()
 	}

@@ -6,20 +6,35 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// maxPlainID is the length past which an id is no counter, and may carry data that its vendor wants back.
-const maxPlainID = 64
+// ours matches the replacements of an era, which no other can repeat.
+var ours = regexp.MustCompile(`_\d+_r\d+$`)
 
 // Calls holds the call ids of a history. The zero value is empty.
 type Calls struct {
-	// Era is 0 for a whole history. Where earlier messages may be missing, it is a
-	// number that no earlier stretch had.
-	Era  int64
+	// Where earlier messages are missing, Era is a number that no earlier stretch
+	// had, and Recent is what [Calls.All] returned then.
+	Era    int64
+	Recent []byte
+
 	used map[string]bool
+}
+
+// All returns Recent with the ids that have come since.
+func (c *Calls) All() []byte {
+	recent := slices.Clip(c.Recent)
+	for _, id := range slices.Sorted(maps.Keys(c.used)) {
+		if !ours.MatchString(id) && !Known(recent, id) {
+			recent = Remember(recent, id)
+		}
+	}
+	return recent
 }
 
 // Add notes an id that the history already holds.
@@ -30,11 +45,12 @@ func (c *Calls) Add(id string) {
 	c.used[id] = true
 }
 
-// Claim returns id, or a replacement if it is empty or may be taken. The choice
-// depends only on the history, so that the same history is always sent the same way.
+// Claim returns id, or a replacement if it is empty or taken. Others must stay, since
+// signed reasoning can name them. The choice depends only on the history, so that the
+// same history is always sent the same way.
 func (c *Calls) Claim(id string) string {
 	id = text.Valid(id)
-	free := id != "" && !c.used[id] && (c.Era == 0 || len(id) > maxPlainID)
+	free := id != "" && !c.used[id] && (c.Era == 0 || !ours.MatchString(id) && !Known(c.Recent, id))
 	for base, n := cmp.Or(text.Head(id, 24), "call"), len(c.used)+1; !free; n++ {
 		if id = fmt.Sprintf("%s_%d", base, n); c.Era != 0 {
 			id = fmt.Sprintf("%s_r%d", id, c.Era)
@@ -50,7 +66,7 @@ const (
 	maxRecent = 1000
 )
 
-// Remember adds a turn's id to recent, which keeps a short hash of each of the last 1,000.
+// Remember adds an id to recent, which keeps a short hash of each of the last 1,000.
 func Remember(recent []byte, id string) []byte {
 	recent = append(recent, hash(id)...)
 	return recent[max(0, len(recent)-maxRecent*hashBytes):]

@@ -2,90 +2,130 @@
 package spend
 
 import (
+	"cmp"
 	"context"
 	"sync"
-	"time"
 )
 
-// Until a call has ended, each is taken to be long and dear.
 const (
-	firstExtra = 4096 // tokens
-	firstRate  = 1e-4 // dollars a token
+	// OutputWeight is about how many tokens of input cost as much as one of output.
+	OutputWeight = 5
 
-	// patience bounds one wait, since a call under way may itself be waiting:
-	// a host can start a run while it reads another's stream.
-	patience = 30 * time.Second
+	// A call with no limit on its reply is taken to write this much: the first
+	// figure until one has ended. Short replies end first, so they never lower it further.
+	firstOutput, usualOutput = 16384, 4096
+
+	firstRate = 5e-6 // dollars a token of input, until a price is known
 )
 
-// An Amount is what calls use, or may still use.
+// An Amount is what calls may use.
 type Amount struct{ Tokens, Cost float64 }
 
-// A Gate holds a call back while those under way are likely to use all that is
-// left. It learns from the largest calls so far. The zero value is ready.
+// A Call is what is known of a model call beforehand.
+type Call struct {
+	Input     int     // estimated tokens
+	MaxOutput int     // 0 if there is no limit
+	Rate      float64 // dollars a token of input; 0 if unknown
+	Continues bool    // its run has already paid for a call, which is wasted unless the run ends
+}
+
+// A Gate holds a call back while those under way could use all that is left.
+// The zero value is ready.
 type Gate struct {
 	mu      sync.Mutex
-	calls   int     // under way
-	prompts float64 // their tokens, as estimated
-	learned bool
-	extra   float64 // the most tokens that a call used beyond its estimate
-	rate    float64 // the most that a token cost
+	held    Amount
+	inside  int
+	waiting [2][]*place // those that continue, then the others
 
-	front chan struct{} // held by the one waiter that watches ended
-	ended chan struct{}
+	// The most that a call has used so far.
+	learned       bool
+	extra, output int // extra is input beyond the estimate
+	rate          float64
 }
 
-// Enter waits for a call with a prompt of about the given tokens to be let in,
-// as every call is once nothing is left. Unless it fails, [Gate.Leave] must follow.
-func (g *Gate) Enter(ctx context.Context, prompt int, left func() Amount) error {
-	if g.admit(prompt, left, false) {
-		return nil
+// A place is one call's claim on a gate.
+type place struct {
+	gate     *Gate
+	call     Call
+	left     func() Amount
+	ready    chan struct{}
+	share    Amount
+	in, gone bool
+}
+
+// enter waits until call is let in, as every call is once nothing is left.
+// Even after an error the caller must call leave.
+func (g *Gate) enter(ctx context.Context, call Call, left func() Amount) (*place, error) {
+	p := &place{gate: g, call: call, left: left, ready: make(chan struct{})}
+	g.mu.Lock()
+	queue := &g.waiting[1]
+	if call.Continues {
+		queue = &g.waiting[0]
 	}
+	*queue = append(*queue, p)
+	g.admit()
+	g.mu.Unlock()
 	select {
-	case g.front <- struct{}{}:
-		defer func() { <-g.front }()
+	case <-p.ready:
+		return p, nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return p, ctx.Err()
 	}
-	for overdue := false; !g.admit(prompt, left, overdue); {
-		select {
-		case <-g.ended:
-		case <-time.After(patience):
-			overdue = true
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return nil
 }
 
-func (g *Gate) admit(prompt int, left func() Amount, overdue bool) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.front == nil {
-		g.front, g.ended, g.extra, g.rate = make(chan struct{}, 1), make(chan struct{}, 1), firstExtra, firstRate
+func (g *Gate) admit() {
+	for i, queue := range g.waiting {
+		for ; len(queue) > 0; queue = queue[1:] {
+			p := queue[0]
+			if p.gone {
+				continue
+			}
+			room := p.left()
+			if room.Tokens > 0 && room.Cost > 0 && (g.held.Tokens >= room.Tokens || g.held.Cost >= room.Cost) {
+				g.waiting[i] = queue
+				return
+			}
+			p.share, p.in = g.most(p.call), true
+			g.held, g.inside = Amount{g.held.Tokens + p.share.Tokens, g.held.Cost + p.share.Cost}, g.inside+1
+			close(p.ready)
+		}
+		g.waiting[i] = nil
 	}
-	room, held := left(), g.prompts+float64(g.calls)*g.extra
-	spent := room.Tokens <= 0 || room.Cost <= 0
-	if !spent && !overdue && (held >= room.Tokens || held*g.rate >= room.Cost) {
-		return false
-	}
-	g.calls, g.prompts = g.calls+1, g.prompts+float64(prompt)
-	return true
 }
 
-// Leave ends a call. What it used must already be missing from what is left.
-func (g *Gate) Leave(prompt int, used Amount) {
+// most returns the most that call is likely to use.
+func (g *Gate) most(call Call) Amount {
+	output, rate := cmp.Or(call.MaxOutput, firstOutput), cmp.Or(call.Rate, firstRate)
+	if g.learned {
+		output, rate = cmp.Or(call.MaxOutput, max(g.output, usualOutput)), max(call.Rate, g.rate)
+	}
+	input := call.Input + g.extra
+	return Amount{float64(input + output), float64(input+output*OutputWeight) * rate}
+}
+
+// learn notes what the call used.
+func (p *place) learn(input, output int, cost float64) {
+	g := p.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.calls, g.prompts = g.calls-1, g.prompts-float64(prompt)
-	if used.Tokens > 0 {
-		if !g.learned {
-			g.learned, g.extra, g.rate = true, 0, 0
+	if input+output > 0 {
+		g.learned, g.extra, g.output = true, max(g.extra, input-p.call.Input), max(g.output, output)
+		g.rate = max(g.rate, cost/float64(input+output*OutputWeight))
+	}
+}
+
+// leave gives up the place. What the call used should already be missing from
+// what is left. A second call does nothing.
+func (p *place) leave() {
+	g := p.gate
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if p.in {
+		g.held = Amount{g.held.Tokens - p.share.Tokens, g.held.Cost - p.share.Cost}
+		if g.inside--; g.inside == 0 {
+			g.held = Amount{} // whatever rounding has left
 		}
-		g.extra, g.rate = max(g.extra, used.Tokens-float64(prompt)), max(g.rate, used.Cost/used.Tokens)
 	}
-	select {
-	case g.ended <- struct{}{}:
-	default:
-	}
+	p.in, p.gone = false, true
+	g.admit()
 }
