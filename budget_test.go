@@ -1,10 +1,8 @@
 package nanoagent_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -64,9 +62,9 @@ func writing(m nanoagent.Message, tokens int) (*nanoagent.Response, error) {
 func atOnce(t *testing.T, a *nanoagent.Agent, n int) int {
 	var answered atomic.Int64
 	var wg sync.WaitGroup
-	for i := range n {
+	for range n {
 		wg.Go(func() {
-			if _, err := a.Run(t.Context(), ask(strconv.Itoa(i))); err == nil {
+			if _, err := a.Run(t.Context(), ask("go")); err == nil {
 				answered.Add(1)
 			} else if !errors.Is(err, nanoagent.ErrBudget) {
 				t.Error(err)
@@ -79,22 +77,29 @@ func atOnce(t *testing.T, a *nanoagent.Agent, n int) int {
 
 func TestRunsAtOnceKeepToTheirBudget(t *testing.T) {
 	for name, c := range map[string]struct {
-		tokens    func(run int) int
+		tokens    func(call int) int
 		maxTokens int
 	}{
 		"alike":            {tokens: func(int) int { return 2000 }},
-		"short ones first": {tokens: func(run int) int { return min(run%10, 1) * 2000 }},
-		"spread":           {tokens: func(run int) int { return run * 7919 % 4000 }},
-		"long and slow":    {tokens: func(run int) int { return min(run%10, 1) * 30_000 }, maxTokens: 30_000},
+		"short ones first": {tokens: func(call int) int { return min(call%10, 1) * 2000 }},
+		"spread":           {tokens: func(call int) int { return call * 7919 % 4000 }},
+		"long and slow":    {tokens: func(call int) int { return min(call%10, 1) * 30_000 }, maxTokens: 30_000},
+		"long, no limit":   {tokens: func(call int) int { return min(call%10, 1) * 30_000 }},
+		"all very long":    {tokens: func(int) int { return 60_000 }},
+		"a few very long":  {tokens: func(call int) int { return 200 + call%20/19*60_000 }},
 	} {
 		for _, budget := range []*nanoagent.Budget{{Cost: 5}, {Cost: 0.001}, {Tokens: 500_000}} {
 			synctest.Test(t, func(t *testing.T) {
-				a := newAgent(nanoagent.ChatFunc(func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-					return writing(nanoagent.Assistant("ok"), c.tokens(must(strconv.Atoi(req.Messages[0].Text()))))
+				var calls atomic.Int64
+				a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+					return writing(nanoagent.Assistant("ok"), c.tokens(int(calls.Add(1))-1))
 				}))
 				a.Budget, a.Settings.MaxTokens = budget, c.maxTokens
 				atOnce(t, a, 1000)
-				used, longest := budget.Used(), float64(cmp.Or(c.maxTokens, 4000))
+				used, longest := budget.Used(), 0.0
+				for call := range 1000 {
+					longest = max(longest, float64(c.tokens(call)))
+				}
 				over, call := used.Cost-budget.Cost, 0.003+15e-6*longest
 				if budget.Tokens > 0 {
 					over, call = float64(used.InputTokens+used.OutputTokens-budget.Tokens), 1000+longest
@@ -128,9 +133,21 @@ func TestCheapCallsDoNotWait(t *testing.T) {
 			time.Sleep(time.Second)
 			return &nanoagent.Response{Message: nanoagent.Assistant("ok")}, nil
 		}))
-		a.Budget, a.Prices = &nanoagent.Budget{Cost: 1}, map[string]nanoagent.Price{"": {Input: 0.27, Output: 1.1}}
+		a.Budget, a.Prices = &nanoagent.Budget{Cost: 5}, map[string]nanoagent.Price{"": {Input: 0.27, Output: 1.1}}
 		began := time.Now()
 		equal(t, atOnce(t, a, 40), 40)
+		equal(t, time.Since(began), time.Second)
+	})
+}
+
+func TestMaxTokensLetsMoreRunAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			return writing(nanoagent.Assistant("ok"), 100)
+		}))
+		a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 10}, 200
+		began := time.Now()
+		equal(t, atOnce(t, a, 1000), 1000)
 		equal(t, time.Since(began), time.Second)
 	})
 }

@@ -57,6 +57,7 @@ func main() {
 		Instructions: "Read the invoice.",
 		Prices:       map[string]nanoagent.Price{"": {Input: *in, Output: *out}},
 		Budget:       budget,
+		Settings:     nanoagent.Settings{MaxTokens: 4096}, // so the budget lets more run at once
 	}
 	err = extract(context.Background(), agent, flag.Args(), os.Stdout)
 	log.Printf("Spent $%.4f.", budget.Used().Cost)

@@ -11,9 +11,9 @@ const (
 	// OutputWeight is about how many tokens of input cost as much as one of output.
 	OutputWeight = 5
 
-	// A call with no limit on its reply is taken to write this much: the first
-	// figure until one has ended. Short replies end first, so they never lower it further.
-	firstOutput, usualOutput = 16384, 4096
+	// A call with no limit on its reply is taken to write at least this much. Earlier
+	// replies cannot lower it: short ones end first, and a long one may be rare.
+	longOutput = 65536
 
 	firstRate = 5e-6 // dollars a token of input, until a price is known
 )
@@ -95,11 +95,11 @@ func (g *Gate) admit() {
 
 // most returns the most that call is likely to use.
 func (g *Gate) most(call Call) Amount {
-	output, rate := cmp.Or(call.MaxOutput, firstOutput), cmp.Or(call.Rate, firstRate)
+	rate := cmp.Or(call.Rate, firstRate)
 	if g.learned {
-		output, rate = cmp.Or(call.MaxOutput, max(g.output, usualOutput)), max(call.Rate, g.rate)
+		rate = max(call.Rate, g.rate)
 	}
-	input := call.Input + g.extra
+	input, output := call.Input+g.extra, cmp.Or(call.MaxOutput, max(g.output, longOutput))
 	return Amount{float64(input + output), float64(input+output*OutputWeight) * rate}
 }
 
