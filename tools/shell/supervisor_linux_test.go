@@ -300,3 +300,24 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
+
+// A start script leaves such a process. Yama may not let the host trace it, which must open nothing.
+func TestAProcessWhoseParentHasExited(t *testing.T) {
+	needs(t, "bash")
+	f := dialing(t)
+	open, port := f.server("127.0.0.1:0")
+	closed, _ := f.server("127.0.0.1:0")
+	f = f.with(Options{Ports: []uint16{port}})
+	f.put("home/key", "")
+	f.put("ws/orphan", `while kill -0 $1 2>/dev/null; do sleep 0.01; done; eval "$2"; echo $? >fifo`)
+	orphan := func(work string) string {
+		return `rm -f fifo; mkfifo fifo; bash -c 'bash orphan $$ "$0" &' '` + work + `'; exit $(cat fifo)`
+	}
+	f.works(orphan("touch a"))
+	f.blocked(orphan(closed), orphan("chmod 777 ../home/key"))
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) == 0 || scope[0] == '0' {
+		f.works(orphan("chmod 600 a && " + open))
+	} else if machine().abi >= abiPorts {
+		f.works(orphan(open))
+	}
+}
