@@ -20,6 +20,7 @@ import (
 var (
 	rounds   = flag.Int("rounds", 7, "measurements of each client, interleaved")
 	only     = flag.String("only", "", "comma-separated `workloads` to run")
+	secure   = flag.Bool("tls", false, "speak HTTP/2 over TLS, as hosted vendors do (Linux only)")
 	chart    = flag.String("chart", "", "write an SVG chart to this `file`")
 	profiles = flag.String("profiles", "", "write nanoagent's CPU profiles to this `folder`")
 
@@ -80,6 +81,13 @@ func command(name string, args ...string) *exec.Cmd {
 
 func startVendor(path string) (url string, stop func(), err error) {
 	cmd := command(path)
+	if *secure {
+		certificate := path + ".pem"
+		cmd.Args = append(cmd.Args, certificate)
+		if err := os.Setenv("SSL_CERT_FILE", certificate); err != nil { // so each client keeps its default transport
+			return "", nil, err
+		}
+	}
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return "", nil, err

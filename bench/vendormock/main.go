@@ -1,13 +1,15 @@
 // Vendormock plays the model for every workload over Chat Completions, and prints its address.
+// Given the name of a file, it speaks HTTP/2 over TLS and writes its certificate there.
 package main
 
 import (
 	"bytes"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"sync"
 	"time"
@@ -26,17 +28,20 @@ const (
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func main() {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println("http://" + listener.Addr().String())
-	go func() { // ends with the parent
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(0)
-	}()
 	http.HandleFunc("POST /{workload}/v1/chat/completions", serve)
-	log.Fatal(http.Serve(listener, nil))
+	server := httptest.NewUnstartedServer(nil)
+	if len(os.Args) == 1 {
+		server.Start()
+	} else {
+		server.EnableHTTP2 = true
+		server.Config.ErrorLog = log.New(io.Discard, "", 0) // clients abandon the handshakes that they no longer need
+		server.StartTLS()
+		if err := os.WriteFile(os.Args[1], pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Println(server.URL)
+	_, _ = io.Copy(io.Discard, os.Stdin) // ends with the parent
 }
 
 func serve(rw http.ResponseWriter, r *http.Request) {
