@@ -68,6 +68,6 @@ func (c *call) askOptions(cfg *config.Config) gateway.AskOptions {
 }
 
 func (c *call) approve(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error) {
-	yes, err := c.confirm(ctx, fmt.Sprintf("Allow %s %s?", call.Name, call.Args))
+	yes, err := c.confirm(ctx, fmt.Sprintf("Allow %s %s?", call.Name, termtext.Visible(string(call.Args))))
 	return nanoagent.Decision{Approve: yes}, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/config"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 const (
@@ -89,7 +90,7 @@ func (c *call) showSession(ctx context.Context, _ *config.Config, s *assistant.S
 		}
 		for _, p := range m.Parts {
 			if p.Call != nil {
-				lines = append(lines, fmt.Sprintf("↳ %s %s", p.Call.Name, p.Call.Args))
+				lines = append(lines, fmt.Sprintf("↳ %s %s", p.Call.Name, termtext.Visible(string(p.Call.Args))))
 			} else if p.Kind == nanoagent.PartFile {
 				lines = append(lines, "["+p.MediaType+"]")
 			}

@@ -7,12 +7,11 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/internal/fence"
+	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
 )
 
 // plainAnswer reads a bare yes or no as the command that it stands for.
@@ -53,26 +52,11 @@ func (r *route) prompt(id string, to bus.Address, p nanoagent.Pending) []*parcel
 	if json.Indent(&args, p.Call.Args, "", "  ") != nil {
 		args.Write(p.Call.Args)
 	}
-	parcels := r.parcels(id, to, fmt.Sprintf("May I run %s?\n%s\nReply yes or no.", fence.Span(p.Call.Name), fence.Block(visible(args.String()))))
+	parcels := r.parcels(id, to, fmt.Sprintf("May I run %s?\n%s\nReply yes or no.", fence.Span(p.Call.Name), fence.Block(termtext.Visible(args.String()))))
 	last := parcels[len(parcels)-1]
 	last.Asks = p.ID
 	if r.info.Buttons {
 		last.Buttons = []bus.Button{{Label: "Approve", Data: "/approve " + p.ID}, {Label: "Deny", Data: "/deny " + p.ID}}
 	}
 	return parcels
-}
-
-// visible spells out, in JSON, the characters that could hide or reorder others.
-func visible(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if r == '\n' || !unicode.In(r, unicode.Cc, unicode.Cf) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
 }

@@ -53,7 +53,7 @@ func main() {
 	switch {
 	case errors.Is(err, nanoagent.ErrPaused):
 		for _, p := range res.Pending {
-			fmt.Printf("%s(%s) is waiting. Run this again with -approve %s or -decline %[3]s\n", p.Call.Name, p.Call.Args, p.ID)
+			fmt.Printf("%s(%q) is waiting. Run this again with -approve %s or -decline %[3]s\n", p.Call.Name, p.Call.Args, p.ID)
 		}
 	case err != nil:
 		log.Fatal(err)

@@ -44,7 +44,7 @@ func main() {
 var stdin = bufio.NewScanner(os.Stdin)
 
 func ask(_ context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error) {
-	fmt.Printf("Run %#q? [y/N] ", call.Args)
+	fmt.Printf("Run %q? [y/N] ", call.Args) // %q spells out what a terminal would hide
 	return nanoagent.Decision{Approve: stdin.Scan() && stdin.Text() == "y"}, nil
 }
 

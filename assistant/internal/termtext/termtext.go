@@ -2,8 +2,10 @@
 package termtext
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 )
 
 // Clean drops escape sequences, control codes other than line feed and tab, and
@@ -44,3 +46,19 @@ func (c *Cleaner) Clean(s string) string {
 }
 
 func reorders(r rune) bool { return '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069' }
+
+// Visible spells out, in JSON, the characters that could hide or reorder others.
+// Use it where all must be seen, as in arguments to approve: [Clean] would drop some.
+func Visible(s string) string {
+	var b strings.Builder
+	for _, r := range s {
+		if r == '\n' || !unicode.In(r, unicode.Cc, unicode.Cf) {
+			b.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&b, `\u%04x`, unit)
+		}
+	}
+	return b.String()
+}

@@ -44,8 +44,8 @@ async function refunds(page) {
   await click(page, "Approve");
   await answered(page, "Refunded $34.50");
 
-  await say(page, "Refund A-1001 " + markup);
-  await see(page, ".call[data-state=waiting] dd", markup);
+  await say(page, "Refund A-1001 \u202e" + markup);
+  await see(page, ".call[data-state=waiting] dd", "\\u{202e}" + markup);
   await click(page, "Decline");
   await answered(page, "I have not refunded it");
   await say(page, "And my orders now?");

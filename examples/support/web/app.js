@@ -49,10 +49,13 @@ async function post(action, body) {
   }
 }
 
+// What is approved must all be seen, and some characters hide or reorder others.
+const visible = (text) => text.replace(/(?![\n\t])[\p{Cc}\p{Cf}]/gu, (c) => `\\u{${c.codePointAt(0).toString(16)}}`);
+
 function showArgs(card, args) {
   card.querySelector("dl").replaceChildren(...Object.entries(args).flatMap(([name, value]) => [
-    element("dt", "", name),
-    element("dd", "", typeof value === "string" ? value : JSON.stringify(value)),
+    element("dt", "", visible(name)),
+    element("dd", "", visible(typeof value === "string" ? value : JSON.stringify(value))),
   ]));
 }
 
