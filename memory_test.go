@@ -217,9 +217,10 @@ func TestConcurrentConsolidationsKeepEveryFact(t *testing.T) {
 }
 
 func TestResetKeepsTranscriptAndFacts(t *testing.T) {
-	a, c := remembering(t, pt.Reply(goodNotes), "")
+	a, c := remembering(t, pt.Together(pt.Reply(goodNotes), using(70, 7)), "")
 	talk(t, a.Session(key), 2)
 	is(t, a.Session(key).Reset(t.Context()), nil)
+	equal(t, must(a.Store.Tail(t.Context(), key))[0].Usage.OutputTokens, 7)
 	talk(t, a.Session(key), 1)
 	equal(t, len(c.last().Messages), 1)
 	contains(t, c.last().Instructions, "Likes tea")
