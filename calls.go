@@ -119,7 +119,7 @@ func (r *run) start(ctx context.Context, j *job) error {
 
 // complete stores a call's result, and returns an error if the run must end.
 func (r *run) complete(ctx context.Context, j *job) error {
-	rec := Record{Messages: []Message{j.result(r.limits.ResultBytes)}, Usage: r.meter.unrecorded.take()}
+	rec := Record{Messages: []Message{j.result(r.limits.ResultBytes)}}
 	rec.Messages[0].Final = rec.Messages[0].Final && !r.final
 	if j.abort != nil { // in one record, so that no crash lets the other calls run
 		rec.Messages, rec.End = append(rec.Messages, unrun(r.calls[1:], "the turn ended first")...), endStopped

@@ -35,7 +35,7 @@ func (r *run) tidy(ctx context.Context) error {
 		r.cut(ctx, plan, summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
-		r.record(Record{Postponed: true, Usage: r.meter.unrecorded.take()})
+		r.record(Record{Postponed: true})
 	}
 	return ctx.Err()
 }
@@ -106,7 +106,7 @@ func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
 	c := r.Checkpoint
 	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(notes.MaxSummaryBytes)), plan.kept, plan.turnStart
-	r.record(Record{Checkpoint: &c, Usage: r.meter.unrecorded.take()})
+	r.record(Record{Checkpoint: &c})
 }
 
 // withContext returns the state with its messages swapped for as many others.

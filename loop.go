@@ -127,8 +127,8 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 	if !r.open {
 		end = ""
 	}
-	if u := r.meter.unrecorded.take(); end != "" || u != (Usage{}) {
-		r.record(Record{Usage: u, End: end})
+	if end != "" || r.meter.unrecorded.Used() != (Usage{}) {
+		r.record(Record{End: end})
 	}
 	if saveErr := r.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {
 		if errors.Is(err, ErrPaused) { // it is not: nobody could decide
@@ -161,9 +161,9 @@ func unrun(calls []openCall, why string) (results []Message) {
 	return results
 }
 
-// record applies rec now, and stores it with the next save.
+// record applies rec now, with the usage since the last, and stores it with the next save.
 func (r *run) record(rec Record) {
-	rec.V, rec.Seq = recordVersion, r.seq+1
+	rec.V, rec.Seq, rec.Usage = recordVersion, r.seq+1, r.meter.unrecorded.take()
 	if rec.Checkpoint != nil {
 		rec.Checkpoint.RecentCalls = r.callIDs.All()
 	}

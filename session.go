@@ -131,7 +131,7 @@ func (s *Session) Reset(ctx context.Context) error {
 				return err
 			}
 		}
-		r.record(Record{Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}, Usage: r.meter.unrecorded.take()})
+		r.record(Record{Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}})
 		return nil
 	})
 }

@@ -72,7 +72,6 @@ func (r *run) accept(resp *Response) error {
 		rec.End = endAnswer
 	}
 	if says {
-		rec.Usage = r.meter.unrecorded.take()
 		r.record(rec)
 	}
 	return err
