@@ -3,7 +3,6 @@ package provider_test
 import (
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -19,7 +18,7 @@ import (
 // A hosted vendor speaks HTTP/2, where all calls share one connection.
 type hosted struct {
 	*httptest.Server
-	conns atomic.Int32
+	conns *atomic.Int32
 }
 
 // newHosted serves the base path /odd with the handler, and /well with a whole reply.
@@ -35,12 +34,7 @@ func newHosted(t *testing.T, odd http.HandlerFunc) *hosted {
 			flush(w, sse(delta("'content':'well'"), done))
 		}
 	}))
-	h.EnableHTTP2 = true
-	h.Config.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			h.conns.Add(1)
-		}
-	}
+	h.EnableHTTP2, h.conns = true, countConns(h.Server)
 	h.StartTLS()
 	t.Cleanup(h.Close)
 	return h

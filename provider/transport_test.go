@@ -184,16 +184,22 @@ func TestRedirects(t *testing.T) {
 	}
 }
 
-func TestProvidersShareConnections(t *testing.T) {
-	var conns atomic.Int32
-	srv := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = io.WriteString(w, sse(delta("'content':'"+strings.Repeat("a", 50000)+"'"), done))
-	}))
+// countConns counts the connections to a server that has yet to start.
+func countConns(srv *httptest.Server) *atomic.Int32 {
+	conns := new(atomic.Int32)
 	srv.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			conns.Add(1)
 		}
 	}
+	return conns
+}
+
+func TestProvidersShareConnections(t *testing.T) {
+	srv := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, sse(delta("'content':'"+strings.Repeat("a", 50000)+"'"), done))
+	}))
+	conns := countConns(srv)
 	srv.Start()
 	defer srv.Close()
 	for i := range 20 {
