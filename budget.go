@@ -14,8 +14,9 @@ import (
 // A Budget bounds what many runs may use together, such as a batch or a tenant's
 // day: see [Agent.Budget]. A model call waits while those under way could use the
 // rest, and runs that have begun go first. So however many run at once, it is passed
-// by about one call. Each is taken to write [Settings.MaxTokens], or else 65,536 tokens:
-// set that to let more run at once. It is safe for concurrent use, and counts only in this process.
+// by about one call, if replies keep to [Settings.MaxTokens] or else to 65,536 tokens.
+// A lower MaxTokens lets more run at once. It is safe for concurrent use, and counts
+// only in this process.
 type Budget struct {
 	// For each, 0 means no limit, and a negative one is spent.
 	Tokens int
