@@ -80,12 +80,12 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 			return err
 		}
 	}
-	if queueChanged || logGrew || d.after > f.reader.at.seq {
-		if err := f.catchUp(ctx, &d); err != nil {
+	if queueChanged || logGrew || d.after.seq > f.reader.at.seq {
+		if err := f.catchUp(ctx, d); err != nil {
 			return err
 		}
 	}
-	if d.after != f.reader.at.seq || status.State != service.StateRunning {
+	if d.after != f.reader.at.place || status.State != service.StateRunning {
 		d = draft{}
 	}
 	if f.shown.id != d.id {
@@ -99,18 +99,14 @@ func (f *follower) update(ctx context.Context, d draft, queueChanged, logGrew bo
 	return nil
 }
 
-func (f *follower) catchUp(ctx context.Context, d *draft) error {
+func (f *follower) catchUp(ctx context.Context, d draft) error {
 	for e, err := range f.reader.entries(ctx) {
 		if err != nil || f.left {
 			return err
 		}
-		if e.Kind == service.EventRestart { // the old log's draft would fit the new log's numbers
-			f.engine.Hub.Apply(Update{Session: f.name, Kind: DraftDropped, Draft: d.id})
-			*d = draft{}
-		}
 		if e.Message != nil && e.Message.Role == nanoagent.RoleAssistant {
-			if d.id != 0 && e.seq == d.after+1 && f.status.State != "" {
-				f.show(*d)
+			if d.id != 0 && e.after == d.after && f.status.State != "" {
+				f.show(d)
 			}
 			f.shown = draft{}
 		}

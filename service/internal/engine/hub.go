@@ -23,6 +23,7 @@ type Update struct {
 
 	Draft     uint64 `json:"d,omitempty"` // new for each attempt at a reply
 	After     int64  `json:"a,omitempty"` // the record that the reply would follow
+	Stamp     uint32 `json:"m,omitempty"` // of that record
 	Offset    int    `json:"o,omitempty"` // bytes of the draft before this piece
 	Reasoning bool   `json:"r,omitempty"`
 	Text      string `json:"t,omitempty"`
@@ -48,7 +49,7 @@ type snapshot struct {
 // A draft's slices only grow, so a copy can be read without the lock.
 type draft struct {
 	id              uint64
-	after           int64
+	after           place
 	text, reasoning []byte
 }
 
@@ -77,7 +78,7 @@ func (h *Hub) Apply(u Update) {
 
 func (d *draft) grow(u Update) {
 	if u.Offset == 0 && d.id != u.Draft {
-		*d = draft{id: u.Draft, after: u.After}
+		*d = draft{id: u.Draft, after: place{u.After, u.Stamp}}
 	}
 	switch {
 	case d.id != u.Draft || u.Offset != len(d.text)+len(d.reasoning): // a piece was missed: show none after it

@@ -9,12 +9,19 @@ import (
 	"github.com/nanoagent/nanoagent/service"
 )
 
-// A cursor is a place in a log.
-type cursor struct {
+// A place names a record.
+type place struct {
 	seq   int64
-	seen  int    // how many of that record's events
-	turn  int64  // the record that began its turn, or 0
 	stamp uint32 // of the record's time, which tells a deleted session from its successor
+}
+
+func placeOf(rec *nanoagent.Record) place { return place{rec.Seq, uint32(rec.Time.UnixMicro())} }
+
+// A cursor names an event.
+type cursor struct {
+	place
+	seen int   // how many of that record's events
+	turn int64 // the record that began its turn, or 0
 }
 
 // Clients keep cursors, so this is a stored format.
@@ -33,8 +40,6 @@ func parseCursor(s string) (c cursor, err error) {
 	return c, nil
 }
 
-func stamp(rec *nanoagent.Record) uint32 { return uint32(rec.Time.UnixMicro()) }
-
 // Records are read in batches of about this size, so that no read of the
 // store stays open while a slow client is written to.
 const (
@@ -50,10 +55,10 @@ type Reader struct {
 	turnID string
 }
 
-// An entry is an event, and the record that it is from.
+// An entry is an event, and where the reader stood before it read the event's record.
 type entry struct {
 	service.Event
-	seq int64
+	after place
 }
 
 // NewReader returns a reader of the events after the given cursor.
@@ -120,12 +125,13 @@ func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error
 		if err != nil {
 			return nil, false, err
 		}
-		if !found && (rec.Seq != r.at.seq || stamp(&rec) != r.at.stamp) {
+		if !found && placeOf(&rec) != r.at.place {
 			break
 		}
 		found = true
+		after := r.at.place
 		for _, e := range r.read(&rec) {
-			batch = append(batch, entry{e, rec.Seq})
+			batch = append(batch, entry{e, after})
 			if e.Message != nil {
 				size += len(e.Message.Text) + len(e.Message.Reasoning)
 			}
@@ -144,7 +150,7 @@ func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error
 // read moves past rec, and returns those of its events that are new.
 func (r *Reader) read(rec *nanoagent.Record) []service.Event {
 	if rec.Seq != r.at.seq {
-		r.at = cursor{seq: rec.Seq, turn: r.at.turn, stamp: stamp(rec)}
+		r.at = cursor{place: placeOf(rec), turn: r.at.turn}
 	}
 	if rec.Begin {
 		r.at.turn, r.turnID = rec.Seq, turnOf(rec)

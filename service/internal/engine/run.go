@@ -52,7 +52,7 @@ type tap struct {
 	hooks  Hooks
 
 	failed bool   // the store did
-	seq    int64  // of the log's last record
+	last   place  // the log's last record
 	draft  uint64 // 0 while no reply is being written
 	offset int
 }
@@ -90,7 +90,7 @@ func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) error {
 			t.draft, t.offset = rand.Uint64()|1, 0
 		case nanoagent.EventText, nanoagent.EventReasoning:
 			if t.draft != 0 && t.offset < maxDraft {
-				t.engine.Publish(Update{Session: t.name, Kind: DraftGrew, Draft: t.draft, After: t.seq,
+				t.engine.Publish(Update{Session: t.name, Kind: DraftGrew, Draft: t.draft, After: t.last.seq, Stamp: t.last.stamp,
 					Offset: t.offset, Reasoning: ev.Kind == nanoagent.EventReasoning, Text: ev.Text})
 				t.offset += len(ev.Text)
 			}
@@ -139,7 +139,7 @@ func (t *tap) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, err
 func (t *tap) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
 	records, err := t.SessionStore.Tail(ctx, key)
 	if len(records) > 0 {
-		t.seq = records[len(records)-1].Seq
+		t.last = placeOf(&records[len(records)-1])
 	}
 	return records, t.note(err)
 }
@@ -154,7 +154,7 @@ func (l tappedLease) Append(ctx context.Context, records ...nanoagent.Record) er
 	if err := l.Lease.Append(ctx, records...); err != nil || len(records) == 0 {
 		return t.note(err)
 	}
-	t.seq = records[len(records)-1].Seq
+	t.last = placeOf(&records[len(records)-1])
 	if t.offset > 0 { // the draft is now behind the log, which is how followers know to leave it
 		t.draft, t.offset = 0, 0
 	}
