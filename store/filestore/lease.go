@@ -96,20 +96,26 @@ func (l *lease) create(records []byte) error {
 	if err != nil {
 		return err
 	}
-	data = append(data, records...)
-	// Deleting the owner's only other session takes the folder with it.
-	for range 100 {
-		if err = fsutil.MkdirAll(l.hold.root, filepath.Dir(l.name)); err == nil {
-			err = l.hold.write(l.name, data)
+	root, temp, dir := l.hold.root, l.hold.temp, filepath.Dir(l.name)
+	if err := fsutil.Stage(root, temp, append(data, records...)); err != nil {
+		return err
+	}
+	// Any Delete removes the owner's folder while it is empty, so nothing slow comes between
+	// these two steps. MkdirAll says ErrExist of a folder that went while it was looking.
+	for range 1000 {
+		if err = root.MkdirAll(dir, 0o700); err == nil {
+			err = root.Rename(temp, l.name)
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
 			break
 		}
 	}
 	if err != nil {
-		prune(l.hold.root, filepath.Dir(l.name))
+		_ = root.Remove(temp)
+		prune(root, dir)
+		return err
 	}
-	return err
+	return errors.Join(fsutil.SyncDir(root, dir), fsutil.SyncDir(root, "."))
 }
 
 func (l *lease) extend(data []byte) error {

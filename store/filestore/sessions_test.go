@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -260,6 +261,28 @@ func TestDeleteLeavesNoTrace(t *testing.T) {
 	equal(t, 2, len(tree(dir)))
 	check(held.Release())
 	equal(t, []string{".locks"}, tree(dir))
+}
+
+// Each Delete removes the owner's folder if it is empty, as it is just before a session's first write.
+func TestSessionBeginsBesideDeletes(t *testing.T) {
+	store := must(filestore.OpenSessions(t.TempDir()))
+	var done atomic.Bool
+	var wg sync.WaitGroup
+	defer func() { done.Store(true); wg.Wait() }()
+	for i := range 4 {
+		wg.Go(func() {
+			for !done.Load() {
+				check(store.Delete(t.Context(), nanoagent.Key{Owner: key.Owner, ID: fmt.Sprint(i)}))
+			}
+		})
+	}
+	for range 100 {
+		if err := add(t, store, key, numbered(1, 1)...); err != nil {
+			t.Fatal(err)
+		}
+		equal(t, numbered(1, 1), must(store.Tail(t.Context(), key)))
+		check(store.Delete(t.Context(), key))
+	}
 }
 
 func TestWhatIsAcknowledgedCanBeRead(t *testing.T) {
