@@ -97,6 +97,7 @@ func TestOnlyWhatIsStoredIsAcknowledged(t *testing.T) {
 		release()
 		rt.Must(t, errors.Join(<-b, <-again))
 		rt.Equal(t, stored().TurnID, "b")
+		synctest.Wait() // for b's model call
 		rt.Must(t, r.Cancel(t.Context(), key))
 		rt.Equal(t, stored().Open, false)
 		rt.Equal(t, errors.Is(<-c, nanoagent.ErrStopped), true)
