@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -15,8 +16,8 @@ import (
 // day: see [Agent.Budget]. A model call waits while those under way could use the
 // rest, and runs that have begun go first. So however many run at once, it is passed
 // by about one call, if replies keep to [Settings.MaxTokens] or else to 65,536 tokens.
-// A lower MaxTokens lets more run at once. It is safe for concurrent use, and counts
-// only in this process.
+// A lower MaxTokens lets more run at once. A call with a PDF is taken to fill
+// [Limits.ContextTokens]. It is safe for concurrent use, and counts only in this process.
 type Budget struct {
 	// For each, 0 means no limit, and a negative one is spent.
 	Tokens int
@@ -108,8 +109,8 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 	if len(r.meter.limited) == 0 {
 		return ctx, nil, nil
 	}
-	price, _ := r.price(req.Model.Vendor + "/" + req.Model.Model)
-	call := spend.Call{Input: req.estimate(), MaxOutput: max(req.Settings.MaxTokens, 0),
+	price, _ := r.price(req.Model.name())
+	call := spend.Call{Model: req.Model.name(), MaxInput: req.mostTokens(r.limits.ContextTokens), MaxOutput: max(req.Settings.MaxTokens, 0),
 		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Continues: r.Steps > 0 || r.parent != nil}
 	var limits []spend.Limit
 	for _, b := range r.meter.limited {
@@ -117,6 +118,30 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 	}
 	ctx, pass, err := spend.Admit(ctx, call, limits)
 	return ctx, pass, cmp.Or(err, r.meter.check())
+}
+
+// askProvider makes the call. Vendors bill a reply that broke off or was abandoned, but
+// most report usage last, so under a limit it is estimated.
+func (r *run) askProvider(ctx context.Context, req *Request) (*Response, error) {
+	if len(r.meter.limited) == 0 {
+		return r.agent.Provider.Chat(ctx, req)
+	}
+	counted, streamed := *req, 0
+	if req.OnDelta != nil {
+		counted.OnDelta = func(d Delta) {
+			streamed += len(d.Text) + len(d.Reasoning)
+			req.OnDelta(d)
+		}
+	}
+	resp, err := r.agent.Provider.Chat(ctx, &counted)
+	if begun := streamed > 0 || ctx.Err() != nil || errors.Is(err, ErrCutStream); err == nil || !begun {
+		return resp, err
+	}
+	cut := *cmp.Or(resp, new(Response))
+	cut.Message.Model = cmp.Or(cut.Message.Model, req.Model.name())
+	cut.Usage.InputTokens = cmp.Or(cut.Usage.InputTokens, req.estimate())
+	cut.Usage.OutputTokens = max(cut.Usage.OutputTokens, streamed/bytesPerToken)
+	return &cut, err
 }
 
 // charge prices one model call and counts it.

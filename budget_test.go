@@ -3,6 +3,7 @@ package nanoagent_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -59,12 +60,14 @@ func writing(m nanoagent.Message, tokens int) (*nanoagent.Response, error) {
 }
 
 // atOnce starts n runs together, and counts their answers.
-func atOnce(t *testing.T, a *nanoagent.Agent, n int) int {
+func atOnce(t *testing.T, a *nanoagent.Agent, n int, more ...nanoagent.Part) int {
+	msgs := ask("go")
+	msgs[0].Parts = append(msgs[0].Parts, more...)
 	var answered atomic.Int64
 	var wg sync.WaitGroup
 	for range n {
 		wg.Go(func() {
-			if _, err := a.Run(t.Context(), ask("go")); err == nil {
+			if _, err := a.Run(t.Context(), msgs); err == nil {
 				answered.Add(1)
 			} else if !errors.Is(err, nanoagent.ErrBudget) {
 				t.Error(err)
@@ -112,6 +115,108 @@ func TestRunsAtOnceKeepToTheirBudget(t *testing.T) {
 	}
 }
 
+func TestCostlyInputKeepsToTheBudget(t *testing.T) {
+	pdf := nanoagent.File([]byte("%PDF-1.4\n"))
+	for name, c := range map[string]struct {
+		part   nanoagent.Part
+		tokens func(call int64) int
+		price  float64 // of a million tokens
+		stated bool    // in Prices, or else only in the replies
+	}{
+		"PDFs":                 {pdf, func(int64) int { return 20_000 }, 3, true},
+		"one-page PDFs first":  {pdf, func(call int64) int { return 2000 + int(min(call/5, 1))*100_000 }, 3, true},
+		"a token in each byte": {nanoagent.Text(strings.Repeat("7,", 4000)), func(int64) int { return 8000 }, 3, true},
+		"a dear model":         {nanoagent.Text(strings.Repeat("word ", 1600)), func(int64) int { return 2000 }, 150, false},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls atomic.Int64
+			a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+				tokens := c.tokens(calls.Add(1))
+				time.Sleep(time.Duration(tokens) * time.Millisecond)
+				return &nanoagent.Response{Message: nanoagent.Assistant("ok"), Usage: nanoagent.Usage{InputTokens: tokens, Cost: float64(tokens) * c.price / 1e6}}, nil
+			}))
+			a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 1}, 200
+			if c.stated {
+				a.Prices = map[string]nanoagent.Price{"": {Input: c.price}}
+			}
+			atOnce(t, a, 1000, c.part)
+			if used, call := a.Budget.Used().Cost, float64(c.tokens(1000))*c.price/1e6; used < 1 || used > 1+1.5*call {
+				t.Errorf("%s: $%.2f used of $1, at $%.2f a call", name, used, call)
+			}
+		})
+	}
+}
+
+func TestCheapModelDoesNotVouchForADearOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cheap := newAgent(pt.New(t, pt.Respond(nanoagent.Response{Message: nanoagent.Assistant("free"), Priced: true})))
+		dear := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			return writing(nanoagent.Assistant("ok"), 2000)
+		}))
+		cheap.Budget = &nanoagent.Budget{Cost: 1}
+		dear.Budget = cheap.Budget
+		equal(t, atOnce(t, cheap, 1), 1)
+		equal(t, atOnce(t, dear, 1000), 31) // at $0.033
+	})
+}
+
+func TestBatchWithNoPricePaysForOneCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int64
+		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			time.Sleep(time.Second)
+			if calls.Add(1) == 1 { // which tells nothing of the price
+				return nil, nanoagent.ErrCutStream
+			}
+			return &nanoagent.Response{Message: nanoagent.Assistant("ok")}, nil
+		}))
+		a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 1}, 200
+		var wg sync.WaitGroup
+		for range 100 {
+			wg.Go(func() {
+				_, err := a.Run(t.Context(), ask("go"))
+				is(t, err, nanoagent.ErrNoPrice)
+			})
+		}
+		wg.Wait()
+		equal(t, calls.Load(), 2)
+	})
+}
+
+// Most vendors report usage last, so a client that hung up just before would pay nothing.
+func TestReplyThatBrokeOffIsCounted(t *testing.T) {
+	words := pt.Stream(strings.Repeat("abc", 500))
+	early := func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		_, _ = words(ctx, req)
+		return &nanoagent.Response{Usage: nanoagent.Usage{InputTokens: 700, OutputTokens: 1}}, nanoagent.ErrCutStream
+	}
+	pass := nanoagent.Middleware{Model: func(next nanoagent.ChatFunc) nanoagent.ChatFunc { return next }}
+	for name, c := range map[string]struct {
+		step          pt.Step
+		hangUp        bool
+		input, output int
+	}{
+		"cut":               {step: pt.Fail(nanoagent.ErrCutStream), input: 1001},
+		"failed on its way": {step: pt.Together(words, pt.Fail(nanoagent.ErrUnavailable)), input: 1001, output: 500},
+		"abandoned":         {step: pt.Together(words, pt.Hang()), hangUp: true, input: 1001, output: 500},
+		"with early usage":  {step: early, input: 700, output: 500},
+		"never begun":       {step: pt.Fail(nanoagent.ErrRateLimit)},
+	} {
+		for _, middleware := range [][]nanoagent.Middleware{nil, {pass}} {
+			a := &nanoagent.Agent{Provider: pt.New(t, c.step), Middleware: middleware, Limits: nanoagent.Limits{Retries: -1},
+				Budget: &nanoagent.Budget{Cost: 1e9}, Prices: map[string]nanoagent.Price{"providertest/script": {Input: 1e6, Output: 2e6}}}
+			for e := range a.Stream(t.Context(), ask(strings.Repeat("abc", 1000))) {
+				if c.hangUp && e.Kind == nanoagent.EventText {
+					break
+				}
+			}
+			if got, want := a.Budget.Used(), (nanoagent.Usage{InputTokens: c.input, OutputTokens: c.output, Cost: float64(c.input + 2*c.output)}); got != want {
+				t.Errorf("%s, through %d middleware: got %+v, want %+v", name, len(middleware), got, want)
+			}
+		}
+	}
+}
+
 func TestRunsThatHaveBegunGoFirst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		a := newAgent(nanoagent.ChatFunc(func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
@@ -146,6 +251,7 @@ func TestMaxTokensLetsMoreRunAtOnce(t *testing.T) {
 			return writing(nanoagent.Assistant("ok"), 100)
 		}))
 		a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 10}, 200
+		a.Prices = map[string]nanoagent.Price{"": {Input: 3, Output: 15}}
 		began := time.Now()
 		equal(t, atOnce(t, a, 1000), 1000)
 		equal(t, time.Since(began), time.Second)

@@ -47,7 +47,7 @@ type tap struct {
 // chat runs the middleware, and counts the replies that it paid for and dropped.
 func (c *modelCall) chat(ctx context.Context, req *Request) (*Response, error) {
 	if !c.run.wrapped {
-		return c.run.agent.Provider.Chat(ctx, req)
+		return c.run.askProvider(ctx, req)
 	}
 	t := &tap{call: c}
 	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), req.Clone())
@@ -67,7 +67,7 @@ func (r *run) callModel(ctx context.Context, req *Request) (*Response, error) {
 	if ok && req.OnDelta != nil {
 		t.call.reset() // middleware may ask twice
 	}
-	resp, err := r.agent.Provider.Chat(ctx, req)
+	resp, err := r.askProvider(ctx, req)
 	if ok && resp != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent/internal/retry"
+	"github.com/nanoagent/nanoagent/internal/spend"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -89,7 +90,7 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		req.Model = d.Describe()
 	}
 	ctx, pass, err := r.admit(ctx, req)
-	defer pass.Leave(0, 0, 0)
+	defer pass.Leave(spend.Used{})
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +108,7 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		return nil, cmp.Or(err, errNoResponse)
 	}
 	used, noPrice := r.charge(req, resp, err != nil)
-	pass.Leave(used.InputTokens, used.OutputTokens, used.Cost)
+	pass.Leave(spend.Used{Input: used.InputTokens, Output: used.OutputTokens, Cost: used.Cost, Priced: used.UnpricedTokens == 0})
 	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),

@@ -22,6 +22,8 @@ type LLMProvider interface {
 	// [ErrUnavailable], [ErrRateLimit], [ErrCutStream] or [ErrBadCall], or a
 	// network error; see [ProviderError]. A Response may come beside an error,
 	// to report what the failed attempt used.
+	//
+	// It sets the reply's [Message.Model] to "vendor/model", the key of [Agent.Prices].
 	Chat(ctx context.Context, req *Request) (*Response, error)
 }
 
@@ -33,6 +35,8 @@ func (f ChatFunc) Chat(ctx context.Context, req *Request) (*Response, error) { r
 
 // ModelInfo says where a provider's requests go. It holds no secret.
 type ModelInfo struct{ Vendor, Model, BaseURL string }
+
+func (m ModelInfo) name() string { return m.Vendor + "/" + m.Model }
 
 // A Request is one model call.
 type Request struct {

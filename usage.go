@@ -2,6 +2,7 @@ package nanoagent
 
 import (
 	"cmp"
+	"slices"
 )
 
 // Usage is what model calls consumed.
@@ -56,6 +57,17 @@ func (r *Request) estimate() int {
 		size += len(t.Name) + len(t.Description) + len(t.Schema)
 	}
 	return size/bytesPerToken + estimateTokens(r.Messages...)
+}
+
+// mostTokens bounds the input: a token holds a byte at least, and a PDF's size does not tell its pages.
+func (r *Request) mostTokens(window int) int {
+	most := r.estimate() * bytesPerToken
+	for _, m := range r.Messages {
+		if slices.ContainsFunc(m.Parts, func(p Part) bool { return p.MediaType == "application/pdf" }) {
+			return max(most, window)
+		}
+	}
+	return most
 }
 
 func estimateTokens(msgs ...Message) (n int) {

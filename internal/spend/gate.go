@@ -15,7 +15,8 @@ const (
 	// replies cannot lower it: short ones end first, and a long one may be rare.
 	longOutput = 65536
 
-	firstRate = 5e-6 // dollars a token of input, until a price is known
+	// Dollars a token, until a model's price is known: so high that no call follows the first.
+	unknownRate = 1
 )
 
 // An Amount is what calls may use.
@@ -23,10 +24,18 @@ type Amount struct{ Tokens, Cost float64 }
 
 // A Call is what is known of a model call beforehand.
 type Call struct {
-	Input     int     // estimated tokens
+	Model     string
+	MaxInput  int     // tokens
 	MaxOutput int     // 0 if there is no limit
 	Rate      float64 // dollars a token of input; 0 if unknown
 	Continues bool    // its run has already paid for a call, which is wasted unless the run ends
+}
+
+// Used is what a call turned out to use.
+type Used struct {
+	Input, Output int
+	Cost          float64
+	Priced        bool // Cost is known, even if 0
 }
 
 // A Gate holds a call back while those under way could use all that is left.
@@ -38,9 +47,8 @@ type Gate struct {
 	waiting [2][]*place // those that continue, then the others
 
 	// The most that a call has used so far.
-	learned       bool
-	extra, output int // extra is input beyond the estimate
-	rate          float64
+	extra, output int                // extra is input beyond MaxInput
+	rates         map[string]float64 // by model
 }
 
 // A place is one call's claim on a gate.
@@ -95,22 +103,25 @@ func (g *Gate) admit() {
 
 // most returns the most that call is likely to use.
 func (g *Gate) most(call Call) Amount {
-	rate := cmp.Or(call.Rate, firstRate)
-	if g.learned {
-		rate = max(call.Rate, g.rate)
+	rate := cmp.Or(call.Rate, unknownRate)
+	if learned, ok := g.rates[call.Model]; ok {
+		rate = max(call.Rate, learned)
 	}
-	input, output := call.Input+g.extra, cmp.Or(call.MaxOutput, max(g.output, longOutput))
+	input, output := call.MaxInput+g.extra, cmp.Or(call.MaxOutput, max(g.output, longOutput))
 	return Amount{float64(input + output), float64(input+output*OutputWeight) * rate}
 }
 
 // learn notes what the call used.
-func (p *place) learn(input, output int, cost float64) {
+func (p *place) learn(u Used) {
 	g := p.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if input+output > 0 {
-		g.learned, g.extra, g.output = true, max(g.extra, input-p.call.Input), max(g.output, output)
-		g.rate = max(g.rate, cost/float64(input+output*OutputWeight))
+	g.extra, g.output = max(g.extra, u.Input-p.call.MaxInput), max(g.output, u.Output)
+	if weight := u.Input + u.Output*OutputWeight; u.Priced && weight > 0 {
+		if g.rates == nil {
+			g.rates = map[string]float64{}
+		}
+		g.rates[p.call.Model] = max(g.rates[p.call.Model], u.Cost/float64(weight))
 	}
 }
 

@@ -66,8 +66,8 @@ func (p *Pass) Yield(host func()) {
 	host()
 }
 
-// Leave ends the call, which used the given tokens and dollars. It may be called again.
-func (p *Pass) Leave(input, output int, cost float64) {
+// Leave ends the call. It may be called again.
+func (p *Pass) Leave(u Used) {
 	if p == nil {
 		return
 	}
@@ -75,7 +75,7 @@ func (p *Pass) Leave(input, output int, cost float64) {
 		p.lapse.Stop()
 	}
 	for _, at := range p.places {
-		at.learn(input, output, cost)
+		at.learn(u)
 	}
 	p.release()
 }

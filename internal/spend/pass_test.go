@@ -20,7 +20,7 @@ func TestCallsUnderTwoLimitsDoNotBlockEachOther(t *testing.T) {
 					t.Error(err)
 				}
 				time.Sleep(time.Second)
-				pass.Leave(1, 1, 0)
+				pass.Leave(Used{Input: 1, Output: 1})
 			})
 			synctest.Wait()
 		}
