@@ -174,7 +174,11 @@ func checkReasoning(t *trial) {
 
 func checkUsage(t *trial) {
 	want := nanoagent.Usage{InputTokens: 100, CachedTokens: 60, OutputTokens: 30, ReasoningTokens: 10}
-	got := t.reply(question("Hello."), Reply("Hi there."), Respond(nanoagent.Response{Usage: want})).Usage
+	resp := t.reply(question("Hello."), Reply("Hi there."), Respond(nanoagent.Response{Usage: want}))
+	if resp.Message.Model == "" {
+		t.Errorf(`the reply's Message.Model is empty; it should be "vendor/model", by which Agent.Prices is looked up`)
+	}
+	got := resp.Usage
 	if got.ReasoningTokens == 0 { // not every vendor counts them apart
 		want.ReasoningTokens = 0
 	}

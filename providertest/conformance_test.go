@@ -27,7 +27,11 @@ func inProcess(vendor providertest.Step) providertest.Step {
 				m.Parts[i].Signature = ""
 			}
 		}
-		return vendor(ctx, req)
+		resp, err := vendor(ctx, req)
+		if resp != nil {
+			resp.Message.Model = "own/model"
+		}
+		return resp, err
 	}
 }
 
@@ -89,6 +93,7 @@ func TestConformanceCatchesFlaws(t *testing.T) {
 		{"tool_choice", "tool choice", before(func(r *request) { r.Settings.ToolChoice = "" })},
 		{"files", "files", before(func(r *request) { r.Messages[0].Parts = r.Messages[0].Parts[:1] })},
 		{"usage", "usage", after(func(r *response) { r.Usage.InputTokens -= r.Usage.CachedTokens })},
+		{"usage", "Message.Model", after(func(r *response) { r.Message.Model = "" })},
 		{"length", "finish", after(func(r *response) { r.Finish = nanoagent.FinishStop })},
 		{"refusal", "finish", after(func(r *response) { r.Finish = nanoagent.FinishStop })},
 		{"broken_arguments", "RawArgs", onCalls(func(c *nanoagent.ToolCall) { c.RawArgs = "" })},

@@ -84,7 +84,9 @@ func (p *Provider) read(ctx context.Context, body io.Reader, onDelta func(nanoag
 				Code: e.Error, RetryAfter: time.Duration(e.Wait) * time.Millisecond,
 			}
 		case e.Finish != "":
-			return &nanoagent.Response{Message: nanoagent.Assistant(text.String(), calls...), Finish: e.Finish, Usage: e.Usage}, nil
+			reply := nanoagent.Assistant(text.String(), calls...)
+			reply.Model = "acme/" + p.Model // its key in Agent.Prices
+			return &nanoagent.Response{Message: reply, Finish: e.Finish, Usage: e.Usage}, nil
 		case e.Call != nil:
 			calls = append(calls, nanoagent.NewToolCall(e.Call.ID, e.Call.Name, e.Call.Args))
 		default:
