@@ -104,6 +104,7 @@ func TestCheck(t *testing.T) {
 		`{"n":"5 apples"}`:       "got string, want integer",
 		`{"n":1,"l":"[1,2"}`:     "want array",
 		`{"n":1,"o":"{\"n\":1"}`: "want object",
+		`{"n":1,"s":false}`:      "got boolean, want string",
 		`{"n":null}`:             "got null",
 		`{"n":1,"l":"1,2"}`:      "want array",
 		`{"z":1,"y":1,"b":1}`:    "additional properties 'y', 'z' not allowed; at '/b': got number, want boolean; missing property 'n'",

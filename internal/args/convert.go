@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -123,6 +122,7 @@ func soleBranch(union []*jsonschema.Schema) (sole *jsonschema.Schema) {
 }
 
 // convert returns v as one of the wanted types, if it is not one yet and can be.
+// A boolean is no string: false may mean "none".
 func convert(want jsonschema.Types, v any) (any, bool) {
 	switch v := v.(type) {
 	case string:
@@ -137,10 +137,6 @@ func convert(want jsonschema.Types, v any) (any, bool) {
 			if exact, ok := new(big.Rat).SetString(string(v)); ok && exact.IsInt() {
 				return json.Number(exact.Num().String()), true
 			}
-		}
-	case bool:
-		if want&^typeNull == typeString {
-			return strconv.FormatBool(v), true
 		}
 	}
 	return nil, false
