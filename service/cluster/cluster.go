@@ -185,7 +185,8 @@ func (c *Cluster) SendTx(ctx context.Context, tx pgx.Tx, key nanoagent.Key, msgs
 	if err != nil {
 		return "", err
 	}
-	return req.TurnID, c.enqueue(ctx, tx, key, req)
+	_, err = c.enqueue(ctx, tx, key, req, time.Time{})
+	return req.TurnID, err
 }
 
 // Resume implements [service.Runner].
@@ -208,15 +209,20 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	if c.life.Err() != nil {
 		return service.ErrClosed
 	}
-	err := c.transact(ctx, func(tx pgx.Tx) error {
-		return tx.SendBatch(ctx, c.lockQueue(engine.Name(key), true, new(engine.Backlog))).Close()
+	// A stop that is not due yet heads the queue, so that no later turn passes the
+	// delete. If this replica dies, a worker takes it, and the session moves on.
+	var barrier int64
+	err := c.transact(ctx, func(tx pgx.Tx) (err error) {
+		barrier, err = c.enqueue(ctx, tx, key, &engine.Request{Stop: true}, time.Now().Add(deletePatience))
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("cluster: dropping the session's queue: %w", err)
 	}
 	engine.Signal(c.check)
 	defer c.engine.Changed(key)
-	return c.engine.Delete(ctx, key)
+	err = c.engine.Delete(ctx, key)
+	return errors.Join(err, c.finish(ctx, barrier, engine.Name(key), "", false))
 }
 
 // DeleteSessions is [nanoagent.Agent.DeleteSessions] for a cluster: it also drops the

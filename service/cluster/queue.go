@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/riverqueue/river"
@@ -23,6 +24,9 @@ const (
 
 	// maxJobBytes stays under jsonb's limit of 256 MiB, after base64.
 	maxJobBytes = 64 << 20
+
+	// deletePatience is how long later turns wait for a Delete whose replica may have died.
+	deletePatience = time.Minute
 
 	lockSQL   = `SELECT pg_advisory_xact_lock(hashtextextended($1::text, 7))`
 	notifySQL = `SELECT pg_notify($1::text, $2::text)`
@@ -58,18 +62,22 @@ func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Req
 		return service.ErrClosed
 	}
 	defer c.wakeIfDeaf(engine.Name(key))
-	return c.transact(ctx, func(tx pgx.Tx) error { return c.enqueue(ctx, tx, key, req) })
+	return c.transact(ctx, func(tx pgx.Tx) error {
+		_, err := c.enqueue(ctx, tx, key, req, time.Time{})
+		return err
+	})
 }
 
-func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) error {
+// enqueue returns the id of the job, if it adds one. A zero due means now.
+func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request, due time.Time) (int64, error) {
 	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
-		return fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
+		return 0, fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
 	}
 	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims()})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var backlog engine.Backlog
 	var owned int
@@ -77,25 +85,26 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	b.Queue(c.sql(ownerJobsSQL), owner, c.opts.MaxQueued).QueryRow(func(row pgx.Row) error { return row.Scan(&owned) })
 	err = tx.SendBatch(ctx, b).Close()
 	if err != nil {
-		return fmt.Errorf("cluster: reading the session's queue: %w", err)
+		return 0, fmt.Errorf("cluster: reading the session's queue: %w", err)
 	}
 	if ok, err := req.Admit(backlog); !ok {
-		return err
+		return 0, err
 	}
-	opts := &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0}
+	opts := &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0, ScheduledAt: due}
 	switch {
 	case len(req.Messages) == 0: // it adds no turn
 	case owned >= c.opts.MaxQueued:
-		return fmt.Errorf("%w: %d of this owner", service.ErrFull, owned)
+		return 0, fmt.Errorf("%w: %d of this owner", service.ErrFull, owned)
 	case owned >= c.opts.Workers: // one owner's burst must not keep the others waiting
 		opts.Priority = river.PriorityDefault + 1
 	}
 	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload, Trace: propagation.MapCarrier{}}
 	propagation.TraceContext{}.Inject(ctx, args.Trace)
-	if _, err := c.river.InsertTx(ctx, tx, args, opts); err != nil {
-		return fmt.Errorf("cluster: queueing the turn: %w", err)
+	inserted, err := c.river.InsertTx(ctx, tx, args, opts)
+	if err != nil {
+		return 0, fmt.Errorf("cluster: queueing the turn: %w", err)
 	}
-	return nil
+	return inserted.Job.ID, nil
 }
 
 // ownerJobsSQL takes no lock, so senders at the same moment can each pass the limit by one.

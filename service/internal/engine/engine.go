@@ -114,7 +114,8 @@ func (e *Engine) status(ctx context.Context, key nanoagent.Key) (service.Status,
 }
 
 // Delete erases a session for which nothing is queued any more.
-func (e *Engine) Delete(ctx context.Context, key nanoagent.Key) error {
+func (e *Engine) Delete(ctx context.Context, key nanoagent.Key) (err error) {
+	defer Recover(&err)
 	agent, err := e.Agents(ctx, key.Owner)
 	if err != nil {
 		return err

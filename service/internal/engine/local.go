@@ -105,20 +105,9 @@ func (l *Local) Cancel(ctx context.Context, key nanoagent.Key) error {
 	return l.submit(ctx, key, &Request{Stop: true})
 }
 
-// Delete implements [service.Runner].
+// Delete implements [service.Runner]. It has a place in the queue, so that no later turn passes it.
 func (l *Local) Delete(ctx context.Context, key nanoagent.Key) error {
-	// Nothing runs once the stop has had its turn, even if a damaged log or a full disk failed it.
-	if err := l.Cancel(ctx, key); errors.Is(err, service.ErrClosed) {
-		return err
-	}
-	if err := l.engine.Delete(ctx, key); err != nil {
-		return err
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.failed, key)
-	l.engine.Changed(key)
-	return nil
+	return l.submit(ctx, key, &Request{Stop: true, erase: true})
 }
 
 // Status implements [service.Runner].
@@ -203,7 +192,7 @@ func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*
 		l.abandon(key, nanoagent.ErrStopped)
 	}
 	for _, t := range l.queues[key] {
-		if t.ctx.Err() == nil && (req.Stop || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
+		if t.ctx.Err() == nil && (req.Stop && (t.erase || !req.erase) || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
 			return t, nil
 		}
 	}
@@ -211,7 +200,7 @@ func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*
 	if !req.Stop && len(req.Messages)+len(req.Decisions) == 0 { // its turn is in the log already
 		t.settle(nil)
 	}
-	if !req.Stop || len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
+	if !req.Stop || !req.erase && len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
 		if ok, err := l.admit(key, t); !ok {
 			t.settle(err)
 			return t, err
@@ -282,6 +271,9 @@ func (l *Local) work(key nanoagent.Key, t *task) {
 				t.settle(nil)
 			}
 		}})
+		if t.erase { // even if a damaged log or a full disk failed the stop
+			err = l.engine.Delete(t.ctx, key)
+		}
 		if err != nil && t.ctx.Err() == nil {
 			l.logger.ErrorContext(t.ctx, "turn failed", "owner", key.Owner, "session", key.ID, "turn", t.TurnID, "error", err)
 		}
@@ -309,6 +301,8 @@ func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 		err = context.Cause(t.ctx)
 	} else if err != nil {
 		l.remember(key, Failure(t.TurnID, errcode.ForClient(err)))
+	} else if t.erase {
+		delete(l.failed, key)
 	}
 	t.settle(err)
 	t.cancel(nil)

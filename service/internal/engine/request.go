@@ -28,6 +28,8 @@ type Request struct {
 	Messages  []nanoagent.Message  `json:"messages,omitempty"`
 	Decisions []nanoagent.Decision `json:"decisions,omitempty"`
 	Stop      bool                 `json:"stop,omitempty"`
+
+	erase bool // after the stop; only [Local] queues these
 }
 
 // Claims lists what no other request in the session's queue may also claim.

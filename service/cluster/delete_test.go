@@ -1,0 +1,45 @@
+package cluster_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/pgtest"
+	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service/cluster"
+	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
+)
+
+// A Delete waits behind its own replica's turn in memory, where another replica can pass it.
+func TestTurnSentDuringADeleteBeginsTheNextSession(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	called, cancelled, stopped, shown := make(chan struct{}), make(chan struct{}), make(chan struct{}), make(chan string, 1)
+	model := providertest.New(t, func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
+		close(called)
+		<-ctx.Done()
+		close(cancelled)
+		<-stopped // a turn takes a while to heed its cancel
+		return nil, ctx.Err()
+	}, func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		shown <- req.Messages[0].Parts[0].Text
+		return rt.Echo(ctx, req)
+	})
+	here := worker(t, pool, cluster.Options{Workers: 1, Agent: &nanoagent.Agent{Provider: model}}) // so the next turn runs there
+	rt.Send(t, here, key, "secret")
+	<-called
+	there := worker(t, pool, cluster.Options{Agent: &nanoagent.Agent{Provider: model}})
+	deleted := make(chan error)
+	go func() { deleted <- here.Delete(t.Context(), key) }()
+	<-cancelled
+	rt.Send(t, there, key, "new")
+	rt.Eventually(t, "the new turn waits", func() bool {
+		return count(t, pool, "nanoagent_sessions WHERE waiter IS NOT NULL")+count(t, pool, "nanoagent_cluster.river_job WHERE state = 'pending'") > 0
+	})
+	close(stopped)
+	rt.Must(t, <-deleted)
+	rt.Settle(t, there, key)
+	rt.Equal(t, <-shown, "new")
+	rt.Equal(t, rt.History(t, there, key), []string{"new user new", "new assistant re: new", "new end answer"})
+}
