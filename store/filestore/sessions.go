@@ -204,12 +204,15 @@ func eachSession(ctx context.Context, root *os.Root, dir string, visit func(sess
 		}
 		name = filepath.Join(dir, name)
 		f, empty := sessionFile{path: filepath.Join(root.Name(), name)}, false
-		_ = readLog(root, name, func(l *log) error { // reading the session will report the damage
+		readErr := readLog(root, name, func(l *log) error { // reading the session will report the damage
 			f.key, empty = l.header.key(), l.start == l.end
 			return nil
 		})
 		var err error
 		if f.info, err = root.Lstat(name); empty || errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil && f.info.Mode().IsRegular() && errors.Is(readErr, fs.ErrNotExist) { // deleted, and just begun anew
 			continue
 		}
 		more := true
