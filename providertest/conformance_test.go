@@ -178,5 +178,5 @@ func TestConformanceSkips(t *testing.T) {
 	if got := v.end(); !strings.Contains(got, `no subtest "flies"`) || !strings.Contains(got, "/reasoning/whole: another model's signature") {
 		t.Errorf("the failures are:\n%s", got)
 	}
-	providertest.Conformance(t, func(_ *testing.T, vendor providertest.Step) nanoagent.LLMProvider { return vendor }, "reasoning")
+	providertest.Conformance(t, func(_ *testing.T, vendor providertest.Step) nanoagent.LLMProvider { return vendor }, "reasoning", "usage")
 }
