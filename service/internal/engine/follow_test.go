@@ -37,7 +37,10 @@ func TestLateDraftOfADeletedSessionIsNotShown(t *testing.T) {
 				}
 				var seen []string
 				go func() {
-					for e := range here.Follow(t.Context(), key, "", nil) {
+					for e, err := range here.Follow(t.Context(), key, "", nil) {
+						if err != nil { // the test is over
+							return
+						}
 						if e.Message != nil {
 							seen = append(seen, e.Message.Text)
 						} else if e.Kind == service.EventText || e.Kind == service.EventRestart {
