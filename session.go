@@ -22,6 +22,7 @@ type Key struct {
 type Session struct {
 	agent *Agent
 	key   Key
+	only  *string // see IfTurn
 }
 
 // A Pending is a tool call that waits for a [Decision].
@@ -47,7 +48,12 @@ type Status struct {
 var errNoStore = errors.New("a session needs Agent.Store: see the packages store/filestore, store/pgstore and store/memstore")
 
 // Session returns the conversation that key names.
-func (a *Agent) Session(key Key) *Session { return &Session{a, key} }
+func (a *Agent) Session(key Key) *Session { return &Session{agent: a, key: key} }
+
+// IfTurn returns s on condition that its last turn has the given [Message.ID]. If
+// another has begun by the time a method such as Stop or Resume gets the session,
+// or the session is gone, nothing changes and the error is [ErrNoTurn].
+func (s *Session) IfTurn(id string) *Session { return &Session{s.agent, s.key, &id} }
 
 // Run is [Agent.Run] with only the new messages. Calls that were waiting for
 // approval are declined. See [Message.ID] for messages that may be delivered twice.

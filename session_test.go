@@ -280,6 +280,21 @@ func TestStopAppendDelete(t *testing.T) {
 	equal(t, must(a.Store.Owners(t.Context())), []string{"bob"})
 }
 
+func TestIfTurn(t *testing.T) {
+	s := newAgent(pt.New(t, pt.Fail(nanoagent.ErrAuth), pt.Fail(nanoagent.ErrAuth), pt.Reply("ok"))).Session(key)
+	is(t, s.IfTurn("").Stop(t.Context()), nanoagent.ErrNoTurn)
+	for _, id := range []string{"a", "b"} {
+		msgs := ask(id)
+		msgs[0].ID = id
+		_, err := s.Run(t.Context(), msgs)
+		is(t, err, nanoagent.ErrAuth)
+	}
+	is(t, s.IfTurn("a").Stop(t.Context()), nanoagent.ErrNoTurn)
+	_, err := s.IfTurn("a").Resume(t.Context())
+	is(t, err, nanoagent.ErrNoTurn)
+	equal(t, must(s.IfTurn("b").Resume(t.Context())).Text(), "ok")
+}
+
 func TestNewerRecordIsRefused(t *testing.T) {
 	a := &nanoagent.Agent{Provider: pt.New(t), Store: new(memstore.Sessions)}
 	lease := must(a.Store.Hold(t.Context(), key))

@@ -123,6 +123,9 @@ func (s *Session) hold(ctx context.Context, r *run, body func(context.Context, *
 	if err := s.load(ctx, &r.state); err != nil {
 		return err
 	}
+	if s.only != nil && (r.TurnSeq == 0 || r.TurnID != *s.only) {
+		return fmt.Errorf("%w: its last is not %q", ErrNoTurn, text.Short(*s.only, 100))
+	}
 	if err := body(ctx, r); err != nil {
 		return err
 	}

@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -66,7 +68,8 @@ func onlyIf(reply string, err error) (string, error) {
 
 // run takes a turn to its end, with no chat in which to ask for approval.
 func (t *turn) run(ctx context.Context, msg nanoagent.Message, opts AskOptions) (*nanoagent.Result, error) {
-	ctx = t.into(ctx)
+	msg.ID = cmp.Or(msg.ID, rand.Text())
+	ctx, t.id = t.into(ctx), msg.ID
 	res, err := follow(t.session.Stream(ctx, []nanoagent.Message{msg}), opts.Event)
 	for errors.Is(err, nanoagent.ErrPaused) {
 		d := nanoagent.Decision{Note: "nobody is here to approve it; say so in your answer"}

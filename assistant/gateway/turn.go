@@ -21,6 +21,7 @@ type turn struct {
 	agent     *nanoagent.Agent
 	session   *nanoagent.Session
 	workspace string
+	id        string // in the session, once it is known
 
 	background bool
 	onMessage  func(text string, files []bus.File) error // of Ask
@@ -54,7 +55,7 @@ func (t *turn) into(ctx context.Context) context.Context {
 
 // close ends a turn that failed, which would otherwise stay open to be resumed.
 func (t *turn) close(ctx context.Context) {
-	if err := t.session.Stop(ctx); err != nil {
+	if err := t.session.IfTurn(t.id).Stop(ctx); err != nil && !errors.Is(err, nanoagent.ErrNoTurn) {
 		t.gateway.log.Warn("cannot close a failed turn", "chat", t.chat.String(), "error", err)
 	}
 }
@@ -150,6 +151,7 @@ func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
 	// Asked, not what is pending now: a yes typed before the question approves nothing.
 	decision := nanoagent.Decision{ID: cmp.Or(cmd.id, e.Asked), Approve: cmd.name == cmdApprove, Note: cmd.note}
 	waits := cmd.name != "" && slices.ContainsFunc(status.Pending, func(p nanoagent.Pending) bool { return p.ID == decision.ID })
+	t.id = status.TurnID
 	switch {
 	case waits && !l.route.mayApprove(e.Message.Sender.ID):
 		return nil, remark("Only people on the allow-list can decide that.")
@@ -164,6 +166,7 @@ func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
 	case explicit:
 		return nil, remark("That is not waiting for approval.")
 	}
+	t.id = e.ID
 	l.addNotes(ctx, t)
 	return t.session.Stream(ctx, []nanoagent.Message{l.compose(ctx, t, e)}), nil
 }

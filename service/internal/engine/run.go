@@ -63,10 +63,15 @@ func (t *tap) run(ctx context.Context, s *nanoagent.Session, key nanoagent.Key, 
 		return s.Stop(ctx)
 	case len(req.Messages) > 0:
 		return t.relay(s.Stream(ctx, req.Messages))
+	case len(req.Decisions) == 0:
+		return t.resume(ctx, s, req.TurnID)
 	}
 	err := t.relay(s.ResumeStream(ctx, req.Decisions...))
 	if !errors.Is(err, nanoagent.ErrUnknownDecision) {
 		return err
+	}
+	if t.last.seq == 0 { // the session was deleted
+		return nil
 	}
 	// Either another decision came first, or an earlier attempt recorded these.
 	for rec, readErr := range t.Records(ctx, key, 0) {
@@ -74,10 +79,18 @@ func (t *tap) run(ctx context.Context, s *nanoagent.Session, key nanoagent.Key, 
 			return t.note(readErr)
 		}
 		if slices.Equal(rec.Decisions, req.Decisions) {
-			return t.relay(s.ResumeStream(ctx))
+			return t.resume(ctx, s, req.TurnID)
 		}
 	}
 	return err
+}
+
+// resume does nothing if the session has moved on while the request waited.
+func (t *tap) resume(ctx context.Context, s *nanoagent.Session, turnID string) error {
+	if err := t.relay(s.IfTurn(turnID).ResumeStream(ctx)); !errors.Is(err, nanoagent.ErrNoTurn) {
+		return err
+	}
+	return nil
 }
 
 func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) error {
