@@ -3,6 +3,7 @@ package pgstore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -79,6 +80,9 @@ func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) ite
 		var session *int64 // fixed by the first page, so that a session begun anew is not spliced on
 		for after := max(after, 0); ; {
 			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, pageRecords, pageBytes)
+			if err == nil && len(rows) == 0 && session != nil {
+				return s.stillThere(ctx, *session)
+			}
 			size := 0
 			for _, row := range rows {
 				session, after, size = &row.Session, after+1, size+len(row.Data)
@@ -91,6 +95,15 @@ func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) ite
 			}
 		}
 	})
+}
+
+// stillThere tells the end of a log from its deletion between two pages.
+func (s *Store) stillThere(ctx context.Context, session int64) error {
+	rows, err := read(ctx, s, pgx.RowTo[int64], `SELECT num FROM nanoagent_sessions WHERE num = $1`, session)
+	if err == nil && len(rows) == 0 {
+		return errors.New("the session was deleted while it was being read")
+	}
+	return err
 }
 
 // List implements [nanoagent.SessionStore].
