@@ -205,8 +205,8 @@ func TestReplyThatBrokeOffIsCounted(t *testing.T) {
 		for _, middleware := range [][]nanoagent.Middleware{nil, {pass}} {
 			a := &nanoagent.Agent{Provider: pt.New(t, c.step), Middleware: middleware, Limits: nanoagent.Limits{Retries: -1},
 				Budget: &nanoagent.Budget{Cost: 1e9}, Prices: map[string]nanoagent.Price{"providertest/script": {Input: 1e6, Output: 2e6}}}
-			for e := range a.Stream(t.Context(), ask(strings.Repeat("abc", 1000))) {
-				if c.hangUp && e.Kind == nanoagent.EventText {
+			for e, err := range a.Stream(t.Context(), ask(strings.Repeat("abc", 1000))) {
+				if err != nil || c.hangUp && e.Kind == nanoagent.EventText {
 					break
 				}
 			}
