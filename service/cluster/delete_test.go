@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/nanoagent/nanoagent"
@@ -42,4 +43,35 @@ func TestTurnSentDuringADeleteBeginsTheNextSession(t *testing.T) {
 	rt.Settle(t, there, key)
 	rt.Equal(t, <-shown, "new")
 	rt.Equal(t, rt.History(t, there, key), []string{"new user new", "new assistant re: new", "new end answer"})
+}
+
+// stalledDelete stands for a replica that dies in the middle of a Delete.
+type stalledDelete struct {
+	nanoagent.SessionStore
+	begun chan struct{}
+}
+
+func (s stalledDelete) Delete(ctx context.Context, _ nanoagent.Key) error {
+	close(s.begun)
+	<-ctx.Done()
+	return ctx.Err()
+}
+
+func TestSessionMovesOnFromADeleteThatNeverEnds(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t, rt.Echo)
+	alive := worker(t, pool, cluster.Options{Agent: agent})
+	store := stalledDelete{agent.Store, make(chan struct{})}
+	dead := replica(t, pool, cluster.Options{Agent: &nanoagent.Agent{Provider: agent.Provider, Store: store}})
+	ctx, cancel := context.WithCancel(t.Context())
+	deleted := make(chan error)
+	go func() { deleted <- dead.Delete(ctx, key) }()
+	defer func() { cancel(); rt.Equal(t, errors.Is(<-deleted, context.Canceled), true) }()
+	<-store.begun
+	rt.Send(t, alive, key, "a")
+	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE state = 'pending'"), 1)
+	execute(t, pool, "UPDATE nanoagent_cluster.river_job SET scheduled_at = now()") // a minute later
+	rt.Settle(t, alive, key)
+	rt.Equal(t, rt.History(t, alive, key), []string{"a user a", "a assistant re: a", "a end answer"})
 }
