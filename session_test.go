@@ -276,8 +276,13 @@ func TestStopAppendDelete(t *testing.T) {
 		"user: (No reply.)", "assistant: Reminder", "user: b")
 
 	is(t, a.Session(nanoagent.Key{Owner: "bob"}).Append(t.Context(), note), nil)
-	is(t, a.DeleteSessions(t.Context(), "ann"), nil)
+	a.Memory = new(memstore.Memory)
+	for _, owner := range []string{"ann", "bob"} {
+		is(t, a.Memory.EditFacts(t.Context(), owner, func(string) string { return "fact" }), nil)
+	}
+	is(t, a.Erase(t.Context(), "ann"), nil)
 	equal(t, must(a.Store.Owners(t.Context())), []string{"bob"})
+	equal(t, must(a.Memory.Facts(t.Context(), "ann"))+","+must(a.Memory.Facts(t.Context(), "bob")), ",fact")
 }
 
 func TestIfTurn(t *testing.T) {

@@ -57,14 +57,19 @@ type SessionInfo struct {
 	Updated time.Time `json:"updated"` // when a record was last appended
 }
 
-// DeleteSessions erases all of an owner's sessions. [Memory] is erased apart from them.
-func (a *Agent) DeleteSessions(ctx context.Context, owner string) error {
-	if a.Store == nil {
-		return errNoStore
+// Erase removes an owner's sessions and [Memory]. They go together, since a log
+// holds the memory that it was shown. End the owner's turns first, or use the
+// Erase of the service that runs them.
+func (a *Agent) Erase(ctx context.Context, owner string) (err error) {
+	if a.Store != nil {
+		var sessions []SessionInfo
+		sessions, err = a.Store.List(ctx, owner)
+		for _, s := range sessions {
+			err = errors.Join(err, a.Store.Delete(ctx, s.Key))
+		}
 	}
-	sessions, err := a.Store.List(ctx, owner)
-	for _, s := range sessions {
-		err = errors.Join(err, a.Store.Delete(ctx, s.Key))
+	if a.Memory != nil {
+		err = errors.Join(err, a.Memory.Erase(ctx, owner))
 	}
 	return err
 }

@@ -33,6 +33,10 @@ type Runner interface {
 	// damaged. The store's own Delete would leave a queued turn to begin it anew.
 	Delete(ctx context.Context, key nanoagent.Key) error
 
+	// Erase is Delete for each of an owner's sessions, stored or only queued, and
+	// then [nanoagent.Agent.Erase]. Stop taking the owner's requests first.
+	Erase(ctx context.Context, owner string) error
+
 	// Status reports where the session stands.
 	Status(ctx context.Context, key nanoagent.Key) (Status, error)
 

@@ -225,27 +225,17 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	return errors.Join(err, c.finish(ctx, barrier, engine.Name(key), "", false))
 }
 
-// DeleteSessions is [nanoagent.Agent.DeleteSessions] for a cluster: it also drops the
-// owner's queued and failed turns. Stop taking the owner's requests first.
-func (c *Cluster) DeleteSessions(ctx context.Context, owner string) error {
-	agent, err := c.Agent(ctx, owner)
-	if err != nil {
-		return err
-	}
-	// The jobs are read first: one that is gone by then has left its session in the store.
+// Erase implements [service.Runner].
+func (c *Cluster) Erase(ctx context.Context, owner string) error {
 	rows, _ := c.pool.Query(ctx, c.sql(ownerSessionsSQL), engine.Digest(owner)) // rows has the error
-	ids, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+	ids, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
+		id, err := pgx.RowTo[[]byte](row)
+		return string(id), err
+	})
 	if err != nil {
 		return fmt.Errorf("cluster: reading the owner's queues: %w", err)
 	}
-	for _, id := range ids {
-		err = errors.Join(err, c.Delete(ctx, nanoagent.Key{Owner: owner, ID: string(id)}))
-	}
-	sessions, listErr := agent.Store.List(ctx, owner)
-	for _, s := range sessions {
-		err = errors.Join(err, c.Delete(ctx, s.Key))
-	}
-	return errors.Join(err, listErr)
+	return engine.Erase(ctx, c, owner, ids)
 }
 
 // Status implements [service.Runner].

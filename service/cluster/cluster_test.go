@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,7 @@ func replica(t testing.TB, pool *pgxpool.Pool, opts cluster.Options) *cluster.Cl
 	if opts.Agent.Store == nil {
 		store, err := pgstore.Open(t.Context(), pool, pgstore.Options{})
 		rt.Must(t, err)
-		opts.Agent.Store, opts.Agent.Memory = store, store
+		opts.Agent.Store, opts.Agent.Memory = store, cmp.Or[nanoagent.Memory](opts.Agent.Memory, store)
 	}
 	if opts.Logger == nil {
 		opts.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
@@ -264,7 +265,7 @@ func TestFailedJobKeepsOnlyWhatTheLogLacks(t *testing.T) {
 	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
 }
 
-func TestDeleteSessionsLeavesNothingOfTheOwner(t *testing.T) {
+func TestEraseLeavesNothingOfTheOwner(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.Pool(t)
 	agent := rt.Agent(t)
@@ -273,7 +274,7 @@ func TestDeleteSessionsLeavesNothingOfTheOwner(t *testing.T) {
 	rt.Must(t, agent.Session(stored).Append(t.Context(), rt.Say("", "a secret")))
 	rt.Send(t, c, key, "only queued")
 	rt.Send(t, c, other, "another's")
-	rt.Must(t, c.DeleteSessions(t.Context(), key.Owner))
+	rt.Must(t, c.Erase(t.Context(), key.Owner))
 	owners, err := agent.Store.Owners(t.Context())
 	rt.Must(t, err)
 	rt.Equal(t, len(owners), 0)

@@ -74,7 +74,7 @@ type Handler struct {
 
 	mu     sync.Mutex
 	closed bool
-	open   map[string]int // requests by owner
+	open   map[string]map[*visit]bool // by owner
 }
 
 //go:embed openapi.yaml
@@ -117,7 +117,7 @@ func New(opts Options) (*Handler, error) {
 		return nil, errors.New("httpapi: a limit is negative")
 	}
 	h := &Handler{opts: opts.withDefaults(), runner: opts.Runner, origins: http.NewCrossOriginProtection(),
-		created: time.Now(), open: map[string]int{}}
+		created: time.Now(), open: map[string]map[*visit]bool{}}
 	for _, origin := range opts.TrustedOrigins {
 		if err := h.origins.AddTrustedOrigin(origin); err != nil {
 			return nil, fmt.Errorf("httpapi: %w", err)
@@ -173,84 +173,20 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.Serv
 func (h *Handler) endpoint(serve func(*Handler, *reply, request) error) http.HandlerFunc {
 	return func(rw http.ResponseWriter, r *http.Request) {
 		w := newReply(rw, h.opts.ClientTimeout)
-		owner, err := h.admit(w, r)
+		ctx, cancel := context.WithCancelCause(r.Context())
+		defer cancel(nil)
+		r = r.WithContext(ctx)
+		v := &visit{cancel, make(chan struct{})}
+		owner, err := h.admit(w, r, v)
 		if err == nil {
-			defer h.release(owner)
+			defer h.release(owner, v)
 			err = serve(h, w, request{r, owner})
 		}
 		if err != nil && !errors.Is(err, errClientGone) {
-			w.fail(h.explain(r, err))
+			w.fail(h.explain(r, errors.Join(err, context.Cause(ctx))))
 		}
 		w.allowTime() // for what the server still has to send
 	}
-}
-
-func (h *Handler) admit(w *reply, r *http.Request) (owner string, err error) {
-	if h.origins.Check(r) != nil {
-		return "", &apiError{http.StatusForbidden, "cross_origin", "a browser may not post here from another site"}
-	}
-	if owner, err = h.opts.Owner(r); err != nil || owner == "" && !h.opts.AllowEmptyOwner {
-		h.opts.Logger.DebugContext(r.Context(), "request not authenticated", "error", err)
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return "", &apiError{http.StatusUnauthorized, "unauthorized", "the request's credentials are missing or wrong"}
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	switch {
-	case h.closed:
-		return "", service.ErrClosed
-	case h.open[owner] >= h.opts.MaxRequests:
-		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
-	}
-	h.open[owner]++
-	h.requests.Add(1)
-	return owner, nil
-}
-
-func (h *Handler) release(owner string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.open[owner]--; h.open[owner] == 0 {
-		delete(h.open, owner)
-	}
-	h.requests.Done()
-}
-
-// Shutdown answers new requests with 503, waits for the turns that run in this
-// process, and ends the event streams. If ctx ends first it cancels those turns,
-// waits for them to return, and returns ctx's error. No goroutine is left.
-// A stalled client can delay it by up to [Options.ClientTimeout].
-//
-// Call it before [http.Server.Shutdown], which would wait for the streams.
-func (h *Handler) Shutdown(ctx context.Context) (err error) {
-	h.mu.Lock()
-	h.closed = true
-	h.mu.Unlock()
-	stop := context.AfterFunc(ctx, h.abortChats)
-	if h.local != nil {
-		err = h.local.Shutdown(ctx)
-	}
-	h.endStreams()
-	h.requests.Wait()
-	if !stop() {
-		return ctx.Err()
-	}
-	return err
-}
-
-// Close is [Handler.Shutdown] without the wait: running turns are cancelled, and go on after a restart.
-func (h *Handler) Close() error {
-	ctx, cancel := context.WithCancel(context.Background())
-	cancel()
-	_ = h.Shutdown(ctx) // the error is only that ctx has ended
-	return nil
-}
-
-// until returns a context that ends with the request or with end.
-func (r request) until(end context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(r.Context())
-	stop := context.AfterFunc(end, func() { cancel(service.ErrClosed) })
-	return ctx, func() { stop(); cancel(nil) }
 }
 
 func (h *Handler) describe(w *reply, _ request) error {

@@ -81,7 +81,7 @@ func (c client) dial(request string) net.Conn {
 func (c client) openRequests() int {
 	c.handler.mu.Lock()
 	defer c.handler.mu.Unlock()
-	return c.handler.open["ann"]
+	return len(c.handler.open["ann"])
 }
 
 func TestSlowClientsAreDroppedAndStallNoOne(t *testing.T) {

@@ -213,7 +213,7 @@ func TestImport(t *testing.T) {
 	equal(t, snap(ctx, sessions, memory, owners...), snap(ctx, s, s, owners...))
 
 	// What has changed in the database stays changed.
-	check(errors.Join((&nanoagent.Agent{Store: s}).DeleteSessions(ctx, "Ada"), s.Erase(ctx, "Ada"), add(t, s, nanoagent.Key{Owner: odd}, note(2, "later"))))
+	check(errors.Join((&nanoagent.Agent{Store: s, Memory: s}).Erase(ctx, "Ada"), add(t, s, nanoagent.Key{Owner: odd}, note(2, "later"))))
 	want := snap(ctx, s, s, owners...)
 	check(errors.Join(s.Import(ctx, sessions, memory), s.Import(ctx, nil, nil)))
 	equal(t, want, snap(ctx, s, s, owners...))

@@ -194,6 +194,6 @@ func (t sessionTest) deleteRace() {
 			func() error { _, err := t.store.List(t.ctx, key.Owner); return err })
 	}
 	t.together(2, 10, jobs...)
-	t.must("DeleteSessions", (&nanoagent.Agent{Store: t.store}).DeleteSessions(t.ctx, "owner"))
+	t.must("Agent.Erase", (&nanoagent.Agent{Store: t.store}).Erase(t.ctx, "owner"))
 	t.expectOwners()
 }

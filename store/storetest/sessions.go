@@ -238,7 +238,7 @@ func (t sessionTest) delete() {
 	t.expect(key, message(1, "new"))
 	t.expect(sibling, message(1, "sibling"))
 
-	t.must("DeleteSessions", (&nanoagent.Agent{Store: t.store}).DeleteSessions(t.ctx, key.Owner))
+	t.must("Agent.Erase", (&nanoagent.Agent{Store: t.store}).Erase(t.ctx, key.Owner))
 	t.expectOwners(other.Owner)
 	t.expect(other, message(1, "other"))
 }

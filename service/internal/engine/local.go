@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -108,6 +109,19 @@ func (l *Local) Cancel(ctx context.Context, key nanoagent.Key) error {
 // Delete implements [service.Runner]. It has a place in the queue, so that no later turn passes it.
 func (l *Local) Delete(ctx context.Context, key nanoagent.Key) error {
 	return l.submit(ctx, key, &Request{Stop: true, erase: true})
+}
+
+// Erase implements [service.Runner].
+func (l *Local) Erase(ctx context.Context, owner string) error {
+	var ids []string
+	l.mu.Lock()
+	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(l.queues)), maps.Keys(l.failed)) {
+		if key.Owner == owner {
+			ids = append(ids, key.ID)
+		}
+	}
+	l.mu.Unlock()
+	return Erase(ctx, l, owner, ids)
 }
 
 // Status implements [service.Runner].

@@ -14,6 +14,7 @@ import (
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 // An Open gives agent a new store, and returns a runner for it.
@@ -25,7 +26,7 @@ func key() nanoagent.Key { return nanoagent.Key{Owner: "ann", ID: "chat"} }
 func Run(t *testing.T, open Open, live bool) {
 	tests := map[string]func(*testing.T, Open){
 		"Order": order, "Approval": approval, "Cancel": cancel, "Reconnect": reconnect, "Failure": failure,
-		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted, "Delete": deleteBusy,
+		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted, "Delete": deleteBusy, "Erase": erase,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
@@ -218,6 +219,37 @@ func deleteBusy(t *testing.T, open Open) {
 	client.Await(service.EventRestart)
 	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
 	Equal(t, History(t, r, key()), nil)
+}
+
+func erase(t *testing.T, open Open) {
+	memory, called := new(memstore.Memory), make(chan struct{})
+	lastWords := func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
+		close(called)
+		<-ctx.Done()
+		return nil, errors.Join(ctx.Err(), memory.EditFacts(context.WithoutCancel(ctx), "ann", func(string) string { return "late" }))
+	}
+	agent := Agent(t, Echo, Echo, lastWords)
+	agent.Memory = memory
+	r := open(t, agent)
+	idle, other := nanoagent.Key{Owner: "ann", ID: "idle"}, nanoagent.Key{Owner: "bob", ID: "chat"}
+	for _, key := range []nanoagent.Key{idle, other} {
+		Send(t, r, key, "a")
+		Settle(t, r, key)
+	}
+	client := Follow(t, r, idle, "")
+	client.Await(service.EventStatus)
+	Send(t, r, key(), "running")
+	Queue(t, r, key(), "dropped")
+	<-called
+	Must(t, r.Erase(t.Context(), "ann"))
+	client.Await(service.EventRestart)
+	Equal(t, Settle(t, r, key()), service.Status{State: service.StateIdle})
+	owners, err := agent.Store.Owners(t.Context())
+	Must(t, err)
+	Equal(t, owners, []string{"bob"})
+	facts, err := memory.Facts(t.Context(), "ann")
+	Must(t, err)
+	Equal(t, facts, "")
 }
 
 func drafts(t *testing.T, open Open) {

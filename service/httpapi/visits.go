@@ -1,0 +1,107 @@
+package httpapi
+
+import (
+	"context"
+	"maps"
+	"net/http"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
+)
+
+// A visit is a request in progress.
+type visit struct {
+	cancel context.CancelCauseFunc
+	done   chan struct{}
+}
+
+func (h *Handler) admit(w *reply, r *http.Request, v *visit) (owner string, err error) {
+	if h.origins.Check(r) != nil {
+		return "", &apiError{http.StatusForbidden, "cross_origin", "a browser may not post here from another site"}
+	}
+	if owner, err = h.opts.Owner(r); err != nil || owner == "" && !h.opts.AllowEmptyOwner {
+		h.opts.Logger.DebugContext(r.Context(), "request not authenticated", "error", err)
+		w.Header().Set("WWW-Authenticate", "Bearer")
+		return "", &apiError{http.StatusUnauthorized, "unauthorized", "the request's credentials are missing or wrong"}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch {
+	case h.closed:
+		return "", service.ErrClosed
+	case len(h.open[owner]) >= h.opts.MaxRequests:
+		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
+	case h.open[owner] == nil:
+		h.open[owner] = map[*visit]bool{}
+	}
+	h.open[owner][v] = true
+	h.requests.Add(1)
+	return owner, nil
+}
+
+func (h *Handler) release(owner string, v *visit) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if delete(h.open[owner], v); len(h.open[owner]) == 0 {
+		delete(h.open, owner)
+	}
+	close(v.done)
+	h.requests.Done()
+}
+
+// Erase ends the owner's requests to this handler, which could still write to its memory,
+// and then is [service.Runner.Erase]. Have [Options.Owner] refuse the owner first, while
+// [Options.AgentFor] still knows it. With several replicas, call it on each.
+func (h *Handler) Erase(ctx context.Context, owner string) error {
+	h.mu.Lock()
+	visits := maps.Clone(h.open[owner])
+	h.mu.Unlock()
+	for v := range visits {
+		v.cancel(nanoagent.ErrStopped)
+	}
+	for v := range visits {
+		select {
+		case <-v.done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return h.runner.Erase(ctx, owner)
+}
+
+// Shutdown answers new requests with 503, waits for the turns that run in this
+// process, and ends the event streams. If ctx ends first it cancels those turns,
+// waits for them to return, and returns ctx's error. No goroutine is left.
+// A stalled client can delay it by up to [Options.ClientTimeout].
+//
+// Call it before [http.Server.Shutdown], which would wait for the streams.
+func (h *Handler) Shutdown(ctx context.Context) (err error) {
+	h.mu.Lock()
+	h.closed = true
+	h.mu.Unlock()
+	stop := context.AfterFunc(ctx, h.abortChats)
+	if h.local != nil {
+		err = h.local.Shutdown(ctx)
+	}
+	h.endStreams()
+	h.requests.Wait()
+	if !stop() {
+		return ctx.Err()
+	}
+	return err
+}
+
+// Close is [Handler.Shutdown] without the wait: running turns are cancelled, and go on after a restart.
+func (h *Handler) Close() error {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
+	_ = h.Shutdown(ctx) // the error is only that ctx has ended
+	return nil
+}
+
+// until returns a context that ends with the request or with end.
+func (r request) until(end context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(r.Context())
+	stop := context.AfterFunc(end, func() { cancel(service.ErrClosed) })
+	return ctx, func() { stop(); cancel(nil) }
+}
