@@ -29,12 +29,13 @@ func plainAnswer(s string) command {
 const clockSlack = 30 * time.Second
 
 // question notes that the approval id is being asked for: the id, and the time by
-// the platform's clock if that is known. Ours may differ from it by any amount.
+// the platform's clock. Ours may differ from it by any amount, so it stands in only
+// until the channel's first message after a start.
 func (l *lane) question(id string) string {
-	if id == "" || l.lead == nil {
+	if id == "" {
 		return id
 	}
-	return fmt.Sprint(id, " ", time.Now().Add(*l.lead).Unix())
+	return fmt.Sprint(id, " ", time.Now().Add(l.lead).Unix())
 }
 
 // askedBefore returns the approval of a question, unless a message was written too early to answer it.

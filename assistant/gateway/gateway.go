@@ -93,7 +93,8 @@ type server struct {
 	mu      sync.Mutex
 	changed *sync.Cond // an inbox has shrunk, or intake has ended
 	lanes   map[bus.Address]*lane
-	queued  map[string]int // inbox entries, by channel
+	queued  map[string]int           // inbox entries, by channel
+	leads   map[string]time.Duration // the latest lane.lead, by channel, since a button press has no time
 	failure error
 }
 
@@ -112,7 +113,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s := &server{Gateway: g, journal: j, lanes: map[bus.Address]*lane{}, queued: map[string]int{}}
+	s := &server{Gateway: g, journal: j, lanes: map[bus.Address]*lane{}, queued: map[string]int{}, leads: map[string]time.Duration{}}
 	s.changed = sync.NewCond(&s.mu)
 	s.intake, s.stop = context.WithCancel(ctx)
 	s.work, s.abort = context.WithCancel(context.WithoutCancel(ctx))

@@ -49,9 +49,9 @@ type lane struct {
 	notesWait           bool // for the next message or note
 	interrupts          int  // in the inbox
 	working             bool
-	lastID              string         // of the last message received
-	lead                *time.Duration // of the platform's clock over ours, at least; nil if unknown
-	refusing            bool           // the user has been told that the inbox is full
+	lastID              string        // of the last message received
+	lead                time.Duration // of the platform's clock over ours, at least; 0 if unknown
+	refusing            bool          // the user has been told that the inbox is full
 
 	outbox   []*parcel
 	draft    *draft
@@ -66,7 +66,7 @@ func (s *server) lane(addr bus.Address) *lane {
 	l := s.lanes[addr]
 	if l == nil {
 		l = &lane{server: s, addr: addr, route: s.routes[addr.Channel], queuedUp: make(chan struct{}, 1), written: make(chan struct{}, 1)}
-		s.lanes[addr] = l
+		s.lanes[addr], l.lead = l, s.leads[addr.Channel]
 	}
 	return l
 }

@@ -113,7 +113,8 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 	})
 	m.also = func(l *lane) {
 		if l.lastID = msg.ID; !msg.Time.IsZero() {
-			l.lead = new(time.Until(msg.Time))
+			l.lead = time.Until(msg.Time)
+			s.leads[addr.Channel] = l.lead
 		}
 		poke(l.written) // only now, or a held question could go out before Asked is read
 	}

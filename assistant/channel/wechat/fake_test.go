@@ -106,7 +106,7 @@ func (f *fake) Write(m channeltest.Message) {
 	}
 	// A float64 could not tell these ids apart.
 	f.messages = append(f.messages, fmt.Sprintf(
-		`{"message_id":74000000000000000%02d,"create_time_ms":%[1]d,"from_user_id":%q,"message_type":1,"context_token":"%[2]s/%[1]d","item_list":[{%[3]s}]}`, n, m.From, it))
+		`{"message_id":74000000000000000%02d,"create_time_ms":10000000000%02[1]d,"from_user_id":%q,"message_type":1,"context_token":"%[2]s/%[1]d","item_list":[{%[3]s}]}`, n, m.From, it))
 }
 
 func (f *fake) api(w http.ResponseWriter, r *http.Request) {
