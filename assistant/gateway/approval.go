@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -36,6 +37,37 @@ func (l *lane) question(id string) string {
 		return id
 	}
 	return fmt.Sprint(id, " ", time.Now().Add(l.lead).Unix())
+}
+
+// An asking is one attempt to send a question. The answer can outrun Send's return,
+// so a message that comes meanwhile waits to learn whether there was a question.
+type asking struct {
+	done     chan struct{}
+	question string // set before done closes, if the platform took it
+}
+
+// endAsking ends the attempt under way, if any. question is empty if it failed.
+func (l *lane) endAsking(question string) {
+	if a := l.asking; a != nil {
+		a.question, l.asking = question, nil
+		close(a.done)
+	}
+}
+
+// awaitQuestion brings e.Asked up to date with a question that was being sent when e came.
+func (e *entry) awaitQuestion(ctx context.Context) error {
+	if e.during == nil {
+		return nil
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-e.during.done:
+	}
+	if e.during.question != "" {
+		e.Asked = askedBefore(e.during.question, e.Message.Time)
+	}
+	return nil
 }
 
 // askedBefore returns the approval of a question, unless a message was written too early to answer it.

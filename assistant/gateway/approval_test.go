@@ -1,11 +1,13 @@
 package gateway_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
 func written(who, text string) bus.Inbound {
@@ -33,6 +35,46 @@ func TestYesWrittenWhileDownApprovesNothing(t *testing.T) {
 				}
 				w.receive(yes)
 				equal(w, "wipes", w.wipes.Load(), wipes)
+			})
+		})
+	}
+}
+
+// A slowPlatform takes a while over each send, and then fails it if told to.
+type slowPlatform struct {
+	*platform
+	takes time.Duration
+}
+
+func (p slowPlatform) Send(ctx context.Context, msg bus.Outbound) (string, error) {
+	if !retry.Sleep(ctx, p.takes) {
+		return "", ctx.Err()
+	}
+	return p.platform.Send(ctx, msg)
+}
+
+func TestYesDuringASendCountsOnlyIfThatArrives(t *testing.T) {
+	for name, c := range map[string]struct {
+		takes  time.Duration
+		refuse error
+		wipes  int64
+	}{
+		"it arrives":         {takes: 5 * time.Second, wipes: 1},
+		"it arrives late":    {takes: 50 * time.Second},
+		"it times out":       {takes: time.Hour},
+		"it is rate limited": {takes: 5 * time.Second, refuse: bus.RetryAfter(time.Minute, errors.New("slow down"))},
+		"it is refused":      {takes: 5 * time.Second, refuse: bus.Permanent(errors.New("no"))},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(w *world) {
+				w.opts.Routes[0].Channel = slowPlatform{w.platform, c.takes}
+				w.setRefuse(func(bus.Outbound) error { return c.refuse })
+				w.start()
+				w.receive(written("ann", "wipe {}"))
+				w.wait(time.Second)
+				w.receive(written("ann", "yes"))
+				w.wait(3 * time.Minute)
+				equal(w, "wipes", w.wipes.Load(), c.wipes)
 			})
 		})
 	}

@@ -33,6 +33,7 @@ type entry struct {
 
 	key       string
 	recovered bool
+	during    *asking                 // what was being sent when it came
 	cancel    context.CancelCauseFunc // set once it runs
 }
 
@@ -56,7 +57,7 @@ type lane struct {
 	outbox   []*parcel
 	draft    *draft
 	sending  bool
-	asking   string // the approval whose prompt is being sent
+	asking   *asking // nil unless a question is being sent
 	lastEdit time.Time
 	queuedUp chan struct{} // there is more to send
 	written  chan struct{} // the user has written

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -84,9 +83,9 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		m.once = fmt.Sprintf("%q %q", addr, msg.ID)
 		e.ID = digest(m.once) // so the session too knows a repeat, even from another machine
 	}
-	reply, asking := "", ""
+	reply := ""
 	s.inLane(addr, func(l *lane) {
-		asking = l.question(l.asking)
+		e.during = l.asking
 		switch {
 		case cmd.name == cmdHelp:
 			reply = helpText
@@ -119,7 +118,7 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		poke(l.written) // only now, or a held question could go out before Asked is read
 	}
 	shown, err := s.journal.get(asked, addr.String())
-	e.Asked = askedBefore(cmp.Or(asking, string(shown)), msg.Time)
+	e.Asked = askedBefore(string(shown), msg.Time)
 	return m, err
 }
 

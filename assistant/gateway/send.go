@@ -103,7 +103,9 @@ func (l *lane) sendAll() {
 func (l *lane) deliver(p *parcel) bool {
 	began, told := time.Now(), false
 	for failures := 0; ; failures++ {
-		l.inLane(l.addr, func(l *lane) { l.asking = p.Asks }) // the reply can outrun Send's return
+		if p.Asks != "" {
+			l.inLane(l.addr, func(l *lane) { l.asking = &asking{done: make(chan struct{})} })
+		}
 		select {
 		case <-l.written:
 		default:
@@ -112,7 +114,7 @@ func (l *lane) deliver(p *parcel) bool {
 		if err == nil || errors.Is(err, bus.ErrPermanent) {
 			return l.settle(p, err, told)
 		}
-		l.inLane(l.addr, func(l *lane) { l.asking = "" })
+		l.inLane(l.addr, func(l *lane) { l.endAsking("") })
 		_, throttled := errors.AsType[*bus.RetryError](err)
 		stuck := !throttled && failures > 0 && time.Since(began) >= stuckAfter
 		switch {
@@ -202,7 +204,9 @@ func (l *lane) settle(p *parcel, refused error, told bool) bool {
 		}
 	}
 	var question string
-	l.inLane(l.addr, func(l *lane) { question = l.question(p.Asks) })
+	if refused == nil {
+		l.inLane(l.addr, func(l *lane) { question = l.question(p.Asks) })
+	}
 	drafted := p.draft != nil && p.draft.messageID != ""
 	if (p.key != "" || drafted) && !l.commit(func(t *txn) {
 		if drafted {
@@ -214,14 +218,15 @@ func (l *lane) settle(p *parcel, refused error, told bool) bool {
 		}
 		if notice != nil {
 			putJSON(t, outbox, p.key, notice)
-		} else if refused == nil && p.Asks != "" {
+		} else if question != "" {
 			t.put(asked, l.addr.String(), []byte(question))
 		}
 	}) {
 		return false
 	}
 	l.inLane(l.addr, func(l *lane) {
-		if l.asking, l.outbox[0] = "", notice; notice == nil {
+		l.endAsking(question)
+		if l.outbox[0] = notice; notice == nil {
 			l.outbox = l.outbox[1:]
 		}
 	})

@@ -138,6 +138,11 @@ func (l *lane) converse(ctx context.Context, e *entry, v *view) (*nanoagent.Resu
 func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
 	cmd := parseCommand(e.Message.Text)
 	explicit := cmd.name != ""
+	if cmd.id == "" && (explicit || plainAnswer(e.Message.Text).name != "") {
+		if err := e.awaitQuestion(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if !explicit && e.Asked != "" && len(e.Message.Attachments) == 0 {
 		cmd = plainAnswer(e.Message.Text)
 	}
