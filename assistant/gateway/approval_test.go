@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
@@ -78,4 +80,23 @@ func TestYesDuringASendCountsOnlyIfThatArrives(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestApprovedTurnResumesNoOther(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.start()
+		w.say("ann", "wipe {}")
+		w.expect("ann", "May I…")
+		w.setModel(func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		})
+		w.say("ann", "yes")
+		w.must(w.stop())
+		w.setModel(obedient)
+		_, err := w.gateway.Ask(w.Context(), bus.Chat{Address: bus.Address{Channel: "im", Chat: "ann"}}, "something else", gateway.AskOptions{})
+		w.must(err)
+		w.start()
+		w.expect("ann", "That was not finished…")
+	})
 }

@@ -27,6 +27,7 @@ type entry struct {
 	Message bus.Inbound `json:"message,omitzero"`
 	Asked   string      `json:"asked,omitempty"`   // the approval that the chat had been shown when it came
 	Decided bool        `json:"decided,omitempty"` // it was taken as a decision, which may be recorded
+	Turn    string      `json:"turn,omitempty"`    // that the decision was for
 
 	Title string `json:"title,omitempty"` // of a task or note
 	Text  string `json:"text,omitempty"`

@@ -128,6 +128,9 @@ func (l *lane) converse(ctx context.Context, e *entry, v *view) (*nanoagent.Resu
 		no := nanoagent.Decision{ID: res.Pending[0].ID, Note: "this user is not on the list of those who may approve"}
 		res, err = follow(t.session.ResumeStream(ctx, no), v.watch)
 	}
+	if errors.Is(err, nanoagent.ErrNoTurn) {
+		return res, remark("That was not finished here, and the conversation has moved on since.")
+	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, nanoagent.ErrPaused) {
 		t.close(ctx)
 	}
@@ -161,13 +164,14 @@ func (l *lane) open(ctx context.Context, t *turn, e *entry) (events, error) {
 	case waits && !l.route.mayApprove(e.Message.Sender.ID):
 		return nil, remark("Only people on the allow-list can decide that.")
 	case waits:
-		e.Decided = true
+		e.Decided, e.Turn = true, t.id
 		if !l.commit(func(t *txn) { putJSON(t, inbox, e.key, e) }) {
 			return nil, errClosed
 		}
 		return t.session.ResumeStream(ctx, decision), nil
 	case e.Decided || status.TurnID == e.ID:
-		return t.session.ResumeStream(ctx), nil
+		t.id = cmp.Or(e.Turn, t.id)
+		return t.session.IfTurn(t.id).ResumeStream(ctx), nil
 	case explicit:
 		return nil, remark("That is not waiting for approval.")
 	}
