@@ -91,8 +91,7 @@ func (s *server) run() {
 			began := time.Now()
 			s.set(l, nil)
 			s.set(nil, s.watch(l))
-			l.calls.Wait() // they may yet succeed, and each has its time-out
-			l.close(s.client.opts.CloseTimeout)
+			s.retire(l)
 			if time.Since(began) > maxBackoff {
 				retries = 0
 			}
@@ -100,6 +99,20 @@ func (s *server) run() {
 		if !s.sleep(minPause, nil) || !s.sleep(retry.Backoff(2*minPause, maxBackoff, retries), s.wake) {
 			return
 		}
+	}
+}
+
+// retire closes l after its calls, which may yet succeed and each have a time-out.
+// The next connection waits for that only if it would be a second process.
+func (s *server) retire(l *link) {
+	end := func() {
+		l.calls.Wait()
+		l.close(s.client.opts.CloseTimeout)
+	}
+	if l.child == nil && l.busy.Load() > 0 {
+		s.client.wg.Go(end)
+	} else {
+		end()
 	}
 }
 
