@@ -89,14 +89,34 @@ func (s *server) run() {
 			s.set(nil, err)
 		} else {
 			began := time.Now()
-			s.set(l, nil)
-			s.set(nil, s.watch(l))
+			s.use(l)
 			s.retire(l)
 			if time.Since(began) > maxBackoff {
 				retries = 0
 			}
 		}
 		if !s.sleep(minPause, nil) || !s.sleep(retry.Backoff(2*minPause, maxBackoff, retries), s.wake) {
+			return
+		}
+	}
+}
+
+// use offers l to calls until it is of no more use.
+func (s *server) use(l *link) {
+	for {
+		s.set(l, nil)
+		err := s.watch(l)
+		busy := l.busy.Load() > 0
+		s.set(nil, err)
+		if l.child == nil || !busy || !errors.Is(err, context.DeadlineExceeded) {
+			return
+		}
+		// A child that does one thing at a time only seems dead, and a restart would lose its state.
+		l.calls.Wait()
+		ctx, cancel := s.deadline()
+		err = s.refresh(ctx, l)
+		cancel()
+		if err != nil {
 			return
 		}
 	}
