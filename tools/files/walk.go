@@ -96,7 +96,7 @@ func (w *walk) folder(ctx context.Context, p place, rel string, depth int) error
 	}
 	for _, e := range entries {
 		child, rel := p.child(dir, e.Name()), path.Join(rel, e.Name())
-		if w.Denied(p.path, child.path) {
+		if isTemp(e.Name()) || w.Denied(p.path, child.path) {
 			continue
 		}
 		err := w.visit(ctx, child, rel, e)

@@ -11,6 +11,13 @@ import (
 	"strings"
 )
 
+// A file's next content has such a name until it is whole.
+const tempPrefix, tempSuffix = ".nanoagent-", ".tmp"
+
+func isTemp(name string) bool {
+	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
+}
+
 type writeArgs struct {
 	Path    string `json:"path"`
 	Content string `json:"content"`
@@ -60,7 +67,7 @@ func (p place) replace(content string, old fs.FileInfo) error {
 	if old != nil {
 		perm = 0o600 // until it has the old file's owner and mode
 	}
-	temp := ".nanoagent-" + rand.Text() + ".tmp"
+	temp := tempPrefix + rand.Text() + tempSuffix
 	f, err := p.dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return err
