@@ -45,7 +45,10 @@ func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskO
 		return onlyIf(t.reset(ctx, nil))
 	case cmdStop:
 		status, err := t.session.Status(ctx)
-		return onlyIf(stopText(status.Open), errors.Join(err, t.session.Stop(ctx)))
+		if err != nil {
+			return "", err
+		}
+		return onlyIf(t.stop(ctx, status.Open, false))
 	case cmdApprove, cmdDeny:
 		return "", fmt.Errorf("/%s answers a question asked in a chat, so use it there", cmd.name)
 	}

@@ -63,3 +63,13 @@ func TestFailedTurnClosesNoOther(t *testing.T) {
 		})
 	}
 }
+
+func TestStopDoesNotClaimATurnThatRanElsewhere(t *testing.T) {
+	scenario(t, func(w *world) {
+		w.start()
+		w.say("ann", "sleep 1m")
+		reply, err := w.gateway.Ask(w.Context(), bus.Chat{Address: bus.Address{Channel: "im", Chat: "ann"}}, "/stop", gateway.AskOptions{})
+		w.must(err)
+		contains(w, reply, "ended before it could be stopped")
+	})
+}

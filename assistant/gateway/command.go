@@ -96,23 +96,30 @@ func (l *lane) obey(ctx context.Context, e *entry, passed []*entry) (string, err
 	if err != nil {
 		return "", err
 	}
-	busy := status.Open || len(passed)+tasks > 0
 	unseen := slices.DeleteFunc(slices.Clone(passed), func(e *entry) bool { return e.ID == status.TurnID || e.Decided })
 	if e.Kind == kindNew {
 		return t.reset(ctx, unseen)
 	}
-	reply := stopText(busy)
+	reply, err := t.stop(ctx, status.Open, len(passed)+tasks > 0)
 	if len(unseen) > 0 {
 		reply += fmt.Sprintf(" Waiting messages dropped: %d.", len(unseen))
 	}
-	return reply, t.session.Stop(ctx)
+	return reply, err
 }
 
-func stopText(busy bool) string {
-	if busy {
-		return "Stopped."
+// stop closes the open turn. One that Ask or another process runs can only be waited for.
+func (t *turn) stop(ctx context.Context, open, cancelled bool) (string, error) {
+	if err := t.session.Stop(ctx); err != nil {
+		return "", err
 	}
-	return "There was nothing to stop."
+	if !open && !cancelled {
+		return "There was nothing to stop.", nil
+	}
+	tail, err := t.agent.Store.Tail(ctx, t.key)
+	if open && len(tail) > 0 && tail[len(tail)-1].End != "stopped" {
+		return "That turn was running elsewhere, and ended before it could be stopped.", nil
+	}
+	return "Stopped.", err
 }
 
 // reset starts afresh. Messages that were still waiting join the old conversation.

@@ -19,6 +19,7 @@ type turn struct {
 	server    *server // nil in Ask
 	chat      bus.Chat
 	agent     *nanoagent.Agent
+	key       nanoagent.Key
 	session   *nanoagent.Session
 	workspace string
 	id        string // in the session, once it is known
@@ -38,7 +39,7 @@ func (g *Gateway) newTurn(ctx context.Context, chat bus.Chat, session string) (*
 		return nil, err
 	}
 	key := nanoagent.Key{Owner: chat.Owner, ID: session}
-	return &turn{gateway: g, chat: chat, agent: agent, workspace: workspace, session: agent.Session(key)}, nil
+	return &turn{gateway: g, chat: chat, agent: agent, workspace: workspace, key: key, session: agent.Session(key)}, nil
 }
 
 func (s *server) newTurn(ctx context.Context, chat bus.Chat, session string) (*turn, error) {
