@@ -301,3 +301,37 @@ func TestRunInsideAModelCallSharesItsBudget(t *testing.T) {
 		equal(t, time.Since(began), time.Second)
 	})
 }
+
+func TestMiddlewareThatOutlivesACutPaysForEachCallOnce(t *testing.T) {
+	type response = *nanoagent.Response
+	whole := pt.Respond(nanoagent.Response{Message: nanoagent.Assistant("ok"), Usage: nanoagent.Usage{InputTokens: 1000, OutputTokens: 5000}})
+	cut := pt.Fail(nanoagent.ErrCutStream) // estimated at 1,001 tokens of input
+	for name, c := range map[string]struct {
+		steps []pt.Step
+		pick  func(ask, backup func() (response, error)) (response, error)
+	}{
+		"it keeps the first of two": {[]pt.Step{whole, cut}, func(ask, _ func() (response, error)) (response, error) {
+			defer func() { _, _ = ask() }()
+			return ask()
+		}},
+		"it asks again": {[]pt.Step{cut, whole}, func(ask, _ func() (response, error)) (response, error) {
+			_, _ = ask()
+			return ask()
+		}},
+		"it asks another vendor": {[]pt.Step{cut}, func(ask, backup func() (response, error)) (response, error) {
+			_, _ = ask()
+			return backup()
+		}},
+	} {
+		a := &nanoagent.Agent{Provider: pt.New(t, c.steps...), Budget: &nanoagent.Budget{Tokens: 1e6}, Prices: map[string]nanoagent.Price{"": {}}}
+		a.Middleware = []nanoagent.Middleware{{Model: func(next nanoagent.ChatFunc) nanoagent.ChatFunc {
+			return func(ctx context.Context, req *nanoagent.Request) (response, error) {
+				return c.pick(func() (response, error) { return next(ctx, req) }, func() (response, error) { return whole(ctx, req) })
+			}
+		}}}
+		res, err := a.Run(t.Context(), ask(strings.Repeat("abc", 1000)))
+		if want := (nanoagent.Usage{InputTokens: 2001, OutputTokens: 5000}); err != nil || res.Usage != want {
+			t.Errorf("%s: got %+v, %v; want %+v", name, res.Usage, err, want)
+		}
+	}
+}

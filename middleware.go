@@ -41,7 +41,31 @@ func wrap[F any](all []Middleware, pick func(Middleware) func(F) F, inner F) (_ 
 type tap struct {
 	call    *modelCall
 	mu      sync.Mutex
-	replies []Response
+	replies []paid
+}
+
+// A paid is what one call to the provider returned.
+type paid struct {
+	Response
+	failed bool
+}
+
+// kept finds the reply that middleware passed on as resp, or returns -1. If its
+// usage was edited it is taken for the last, but a whole reply is never a failed one.
+func (t *tap) kept(resp *Response, failed bool) int {
+	found := -1
+	if resp == nil {
+		return found
+	}
+	for i, p := range slices.Backward(t.replies) {
+		if p.Usage == resp.Usage {
+			return i
+		}
+		if found < 0 && (failed || !p.failed) {
+			found = i
+		}
+	}
+	return found
 }
 
 // chat runs the middleware, and counts the replies that it paid for and dropped.
@@ -53,9 +77,10 @@ func (c *modelCall) chat(ctx context.Context, req *Request) (*Response, error) {
 	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), req.Clone())
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	kept := t.kept(resp, err != nil)
 	for i := range t.replies {
-		if resp == nil || i < len(t.replies)-1 {
-			_, _ = c.run.charge(req, &t.replies[i], true)
+		if i != kept {
+			_, _ = c.run.charge(req, &t.replies[i].Response, true)
 		}
 	}
 	return resp, err
@@ -71,7 +96,7 @@ func (r *run) callModel(ctx context.Context, req *Request) (*Response, error) {
 	if ok && resp != nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.replies = append(t.replies, *resp)
+		t.replies = append(t.replies, paid{*resp, err != nil})
 	}
 	return resp, err
 }
