@@ -21,7 +21,7 @@ type LLMProvider interface {
 	// that broke off is an error. The loop retries an error that wraps
 	// [ErrUnavailable], [ErrRateLimit], [ErrCutStream] or [ErrBadCall], or a
 	// network error; see [ProviderError]. A Response may come beside an error,
-	// to report what the failed attempt used.
+	// to report what the failed attempt used, and of which model.
 	//
 	// It sets the reply's [Message.Model] to "vendor/model", the key of [Agent.Prices].
 	Chat(ctx context.Context, req *Request) (*Response, error)

@@ -5,6 +5,7 @@ package codec
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -87,7 +88,9 @@ func (p *Provider) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent
 	reply.Message = nanoagent.Message{Role: nanoagent.RoleAssistant, Model: p.model}
 	defer reply.release()
 	if err := p.client.Do(ctx, call, p.format.Decoder(reply)); err != nil {
-		if reply.Usage == (nanoagent.Usage{}) {
+		// A call that may be billed names its model, by which the loop prices its estimate.
+		begun := reply.Size() > 0 || ctx.Err() != nil || errors.Is(err, nanoagent.ErrCutStream)
+		if !begun && reply.Usage == (nanoagent.Usage{}) {
 			return nil, err
 		}
 		reply.Message.Parts, reply.Finish = nil, ""
