@@ -11,7 +11,13 @@ import (
 )
 
 func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
+	given := turnID(msgs)
 	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
+		if given != "" && len(msgs) > 0 && msgs[0].ID == "" { // middleware rewrote the input
+			msgs = slices.Clone(msgs)
+			msgs[0].ID = given
+		}
+		given = "" // a further turn that middleware runs is its own
 		switch id := turnID(msgs); {
 		case id != "" && id == r.TurnID:
 			return s.carryOn(ctx, r)

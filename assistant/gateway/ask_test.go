@@ -73,3 +73,24 @@ func TestStopDoesNotClaimATurnThatRanElsewhere(t *testing.T) {
 		contains(w, reply, "ended before it could be stopped")
 	})
 }
+
+func TestFailedTurnIsClosedThoughMiddlewareRewroteIt(t *testing.T) {
+	agent := &nanoagent.Agent{Store: new(memstore.Sessions), Provider: providertest.New(t, providertest.Fail(nanoagent.ErrAuth))}
+	agent.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc {
+		return func(ctx context.Context, _ []nanoagent.Message) (*nanoagent.Result, error) {
+			return next(ctx, []nanoagent.Message{nanoagent.User("my card is [redacted]")})
+		}
+	}}}
+	g, err := gateway.New(gateway.Options{Dir: t.TempDir(),
+		Agent: func(context.Context, bus.Chat) (*nanoagent.Agent, string, error) { return agent, "", nil }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	chat := gateway.Direct()
+	if _, err := g.Ask(t.Context(), chat, "my card is 4242", gateway.AskOptions{}); !errors.Is(err, nanoagent.ErrAuth) {
+		t.Fatal(err)
+	}
+	if status, err := agent.Session(nanoagent.Key{Owner: chat.Owner, ID: chat.String()}).Status(t.Context()); status.Open || err != nil {
+		t.Errorf("the failed turn is %+v, %v", status, err)
+	}
+}
