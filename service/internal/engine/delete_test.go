@@ -2,11 +2,14 @@ package engine_test
 
 import (
 	"context"
+	"errors"
+	"io"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/service"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
@@ -52,4 +55,19 @@ func TestTurnSentDuringADeleteBeginsTheNextSession(t *testing.T) {
 			})
 		})
 	}
+}
+
+type failedDelete struct{ memstore.Sessions }
+
+func (*failedDelete) Delete(context.Context, nanoagent.Key) error { return io.ErrClosedPipe }
+
+func TestFailedDeleteIsNoFailedTurn(t *testing.T) {
+	agent := rt.Agent(t, rt.Echo)
+	agent.Store = new(failedDelete)
+	r := local(t, agent)
+	var key nanoagent.Key
+	rt.Send(t, r, key, "a")
+	rt.Settle(t, r, key)
+	rt.Equal(t, errors.Is(r.Delete(t.Context(), key), io.ErrClosedPipe), true)
+	rt.Equal(t, rt.Settle(t, r, key), service.Status{State: service.StateIdle})
 }

@@ -311,11 +311,14 @@ func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer l.engine.Changed(key)
-	if err != nil && t.ctx.Err() != nil {
+	switch {
+	case err != nil && t.ctx.Err() != nil:
 		err = context.Cause(t.ctx)
-	} else if err != nil {
+	case err != nil && t.erase: // no turn failed, but none may be revived
+		l.remember(key)
+	case err != nil:
 		l.remember(key, Failure(t.TurnID, errcode.ForClient(err)))
-	} else if t.erase {
+	case t.erase:
 		delete(l.failed, key)
 	}
 	t.settle(err)
