@@ -221,8 +221,10 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	}
 	engine.Signal(c.check)
 	defer c.engine.Changed(key)
-	err = c.engine.Delete(ctx, key)
-	return errors.Join(err, c.finish(ctx, barrier, engine.Name(key), "", false))
+	if err := c.engine.Delete(ctx, key); err != nil { // the stop must still close the cancelled turn
+		return errors.Join(err, c.hasten(ctx, barrier, engine.Name(key)))
+	}
+	return c.finish(ctx, barrier, engine.Name(key), "", false)
 }
 
 // Erase implements [service.Runner].

@@ -8,6 +8,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/pgtest"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/cluster"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
 )
@@ -74,4 +75,29 @@ func TestSessionMovesOnFromADeleteThatNeverEnds(t *testing.T) {
 	execute(t, pool, "UPDATE nanoagent_cluster.river_job SET scheduled_at = now()") // a minute later
 	rt.Settle(t, alive, key)
 	rt.Equal(t, rt.History(t, alive, key), []string{"a user a", "a assistant re: a", "a end answer"})
+}
+
+func TestDeleteThatIsGivenUpStillClosesTheTurn(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	called, cancelled, stopped := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	c := worker(t, pool, cluster.Options{Agent: rt.Agent(t, func(ctx context.Context, _ *nanoagent.Request) (*nanoagent.Response, error) {
+		close(called)
+		<-ctx.Done()
+		close(cancelled)
+		<-stopped
+		return nil, ctx.Err()
+	})})
+	rt.Send(t, c, key, "a")
+	<-called
+	ctx, hangUp := context.WithCancel(t.Context())
+	deleted := make(chan error)
+	go func() { deleted <- c.Delete(ctx, key) }()
+	<-cancelled
+	rt.Eventually(t, "the delete is queued", func() bool { return count(t, pool, "nanoagent_cluster.river_job WHERE state = 'scheduled'") == 1 })
+	hangUp()
+	rt.Equal(t, errors.Is(<-deleted, context.Canceled), true)
+	close(stopped)
+	rt.Equal(t, rt.Settle(t, c, key).State, service.StateIdle)
+	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a end stopped"})
 }

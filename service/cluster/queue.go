@@ -195,6 +195,16 @@ func (c *Cluster) finish(ctx context.Context, id int64, name, failure string, lo
 	return c.pool.SendBatch(ctx, b).Close()
 }
 
+// hasten makes a job due now.
+func (c *Cluster) hasten(ctx context.Context, id int64, name string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
+	defer cancel()
+	b := c.locked(name)
+	b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE id = $1::bigint AND state = 'scheduled'`), id)
+	c.announce(b, name, false)
+	return c.pool.SendBatch(ctx, b).Close()
+}
+
 // headSQL is written so that the planner cannot walk the primary key instead of the session's index.
 const headSQL = `SELECT min(id + 0) FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND finalized_at IS NULL`
 
