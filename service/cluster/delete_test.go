@@ -101,3 +101,38 @@ func TestDeleteThatIsGivenUpStillClosesTheTurn(t *testing.T) {
 	rt.Equal(t, rt.Settle(t, c, key).State, service.StateIdle)
 	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a end stopped"})
 }
+
+// gatedDelete stands for a Delete that waits for the session.
+type gatedDelete struct {
+	nanoagent.SessionStore
+	begun, open chan struct{}
+}
+
+func (s gatedDelete) Delete(ctx context.Context, key nanoagent.Key) error {
+	close(s.begun)
+	<-s.open
+	return s.SessionStore.Delete(ctx, key)
+}
+
+func TestCancelLetsNoTurnPassADelete(t *testing.T) {
+	t.Parallel()
+	pool := pgtest.Pool(t)
+	agent := rt.Agent(t, rt.Echo, rt.Echo)
+	there := worker(t, pool, cluster.Options{Agent: agent})
+	store := gatedDelete{agent.Store, make(chan struct{}), make(chan struct{})}
+	here := replica(t, pool, cluster.Options{Agent: &nanoagent.Agent{Provider: agent.Provider, Store: store}})
+	rt.Send(t, there, key, "secret")
+	rt.Settle(t, there, key)
+	deleted := make(chan error)
+	go func() { deleted <- here.Delete(t.Context(), key) }()
+	<-store.begun
+	rt.Must(t, there.Cancel(t.Context(), key))
+	rt.Send(t, there, key, "new")
+	rt.Eventually(t, "all has run that can", func() bool {
+		return count(t, pool, "nanoagent_cluster.river_job WHERE state IN ('available', 'running')") == 0
+	})
+	close(store.open)
+	rt.Must(t, <-deleted)
+	rt.Settle(t, there, key)
+	rt.Equal(t, rt.History(t, there, key), []string{"new user new", "new assistant re: new", "new end answer"})
+}

@@ -55,6 +55,8 @@ type turnMeta struct {
 	Turn    []byte   `json:"turn"`
 	Claims  []string `json:"claims"`
 	Failure string   `json:"failure,omitempty"` // the code, once given up
+
+	Deleting bool `json:"deleting,omitempty"` // it holds later turns behind a Delete
 }
 
 func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Request) error {
@@ -68,20 +70,20 @@ func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Req
 	})
 }
 
-// enqueue returns the id of the job, if it adds one. A zero due means now.
+// enqueue returns the id of the job, if it adds one. Only a Delete's has a due time.
 func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request, due time.Time) (int64, error) {
 	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
 		return 0, fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
 	}
-	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims()})
+	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims(), Deleting: !due.IsZero()})
 	if err != nil {
 		return 0, err
 	}
 	var backlog engine.Backlog
 	var owned int
-	b := c.lockQueue(name, req.Stop, &backlog)
+	b := c.lockQueue(name, req.Stop, !due.IsZero(), &backlog)
 	b.Queue(c.sql(ownerJobsSQL), owner, c.opts.MaxQueued).QueryRow(func(row pgx.Row) error { return row.Scan(&owned) })
 	err = tx.SendBatch(ctx, b).Close()
 	if err != nil {
@@ -115,10 +117,12 @@ const ownerSessionsSQL = `SELECT DISTINCT decode(args->>'session', 'base64') FRO
 	WHERE metadata->>'owner' = $1::text AND args->>'request' IS NOT NULL`
 
 // lockQueue's batch clears the session's failures, or all its jobs, and describes
-// the rest. A worker whose job is gone cancels the turn.
-func (c *Cluster) lockQueue(name string, clearAll bool, backlog *engine.Backlog) *pgx.Batch {
+// the rest. A worker whose job is gone cancels the turn. The stop of a Delete gives
+// way only to another's, and stands for any Cancel that comes meanwhile.
+func (c *Cluster) lockQueue(name string, clearAll, deleting bool, backlog *engine.Backlog) *pgx.Batch {
 	b := c.locked(name)
-	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text AND (finalized_at IS NOT NULL OR $2::boolean)`), name, clearAll)
+	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text
+		AND (finalized_at IS NOT NULL OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, clearAll, deleting)
 	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
 		*backlog, err = readBacklog(rows)
 		return err
