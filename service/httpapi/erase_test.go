@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/http/httptest"
+	"strings"
 	"sync"
 	"testing"
 
@@ -44,4 +46,29 @@ func TestEraseEndsTheOwnersRequests(t *testing.T) {
 
 	bob.post("/v1/sessions/s/messages", `{"text":"hi"}`)
 	rt.Equal(t, len(bob.until(bobs, service.EventEnd)), 3)
+}
+
+func TestEraseEndsARequestThatIsBeingAuthenticated(t *testing.T) {
+	checked, answer := make(chan struct{}), make(chan struct{})
+	agent := &nanoagent.Agent{Provider: nanoagent.ChatFunc(rt.Echo), Store: new(memstore.Sessions)}
+	h, err := New(Options{Agent: agent, Owner: func(*http.Request) (string, error) {
+		close(checked) // before the host refused the owner
+		<-answer
+		return "ann", nil
+	}})
+	rt.Must(t, err)
+	var sending sync.WaitGroup
+	w := httptest.NewRecorder()
+	sending.Go(func() {
+		h.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/sessions/s/messages", strings.NewReader(`{"text":"hi"}`)))
+	})
+	<-checked
+	rt.Must(t, h.Erase(t.Context(), "ann"))
+	close(answer)
+	sending.Wait()
+	rt.Must(t, h.Shutdown(t.Context()))
+	owners, err := agent.Store.Owners(t.Context())
+	rt.Must(t, err)
+	rt.Equal(t, len(owners), 0)
+	rt.Equal(t, w.Code, http.StatusUnauthorized)
 }

@@ -75,6 +75,8 @@ type Handler struct {
 	mu     sync.Mutex
 	closed bool
 	open   map[string]map[*visit]bool // by owner
+
+	arriving map[*visit][]string // those not yet authenticated, and the owners erased since they came
 }
 
 //go:embed openapi.yaml
@@ -117,7 +119,7 @@ func New(opts Options) (*Handler, error) {
 		return nil, errors.New("httpapi: a limit is negative")
 	}
 	h := &Handler{opts: opts.withDefaults(), runner: opts.Runner, origins: http.NewCrossOriginProtection(),
-		created: time.Now(), open: map[string]map[*visit]bool{}}
+		created: time.Now(), open: map[string]map[*visit]bool{}, arriving: map[*visit][]string{}}
 	for _, origin := range opts.TrustedOrigins {
 		if err := h.origins.AddTrustedOrigin(origin); err != nil {
 			return nil, fmt.Errorf("httpapi: %w", err)

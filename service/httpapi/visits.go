@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service"
@@ -19,16 +20,18 @@ func (h *Handler) admit(w *reply, r *http.Request, v *visit) (owner string, err 
 	if h.origins.Check(r) != nil {
 		return "", &apiError{http.StatusForbidden, "cross_origin", "a browser may not post here from another site"}
 	}
+	defer h.arrive(v)()
 	if owner, err = h.opts.Owner(r); err != nil || owner == "" && !h.opts.AllowEmptyOwner {
 		h.opts.Logger.DebugContext(r.Context(), "request not authenticated", "error", err)
-		w.Header().Set("WWW-Authenticate", "Bearer")
-		return "", &apiError{http.StatusUnauthorized, "unauthorized", "the request's credentials are missing or wrong"}
+		return "", unauthorized(w)
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	switch {
 	case h.closed:
 		return "", service.ErrClosed
+	case slices.Contains(h.arriving[v], owner):
+		return "", unauthorized(w)
 	case len(h.open[owner]) >= h.opts.MaxRequests:
 		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
 	case h.open[owner] == nil:
@@ -37,6 +40,23 @@ func (h *Handler) admit(w *reply, r *http.Request, v *visit) (owner string, err 
 	h.open[owner][v] = true
 	h.requests.Add(1)
 	return owner, nil
+}
+
+// arrive lets Erase reach a visit whose owner is not known yet.
+func (h *Handler) arrive(v *visit) (done func()) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.arriving[v] = nil
+	return func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		delete(h.arriving, v)
+	}
+}
+
+func unauthorized(w *reply) error {
+	w.Header().Set("WWW-Authenticate", "Bearer")
+	return &apiError{http.StatusUnauthorized, "unauthorized", "the request's credentials are missing or wrong"}
 }
 
 func (h *Handler) release(owner string, v *visit) {
@@ -55,6 +75,9 @@ func (h *Handler) release(owner string, v *visit) {
 func (h *Handler) Erase(ctx context.Context, owner string) error {
 	h.mu.Lock()
 	visits := maps.Clone(h.open[owner])
+	for v, erased := range h.arriving {
+		h.arriving[v] = append(erased, owner)
+	}
 	h.mu.Unlock()
 	for v := range visits {
 		v.cancel(nanoagent.ErrStopped)
