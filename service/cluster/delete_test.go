@@ -3,6 +3,8 @@ package cluster_test
 import (
 	"context"
 	"errors"
+	"iter"
+	"sync"
 	"testing"
 
 	"github.com/nanoagent/nanoagent"
@@ -135,4 +137,34 @@ func TestCancelLetsNoTurnPassADelete(t *testing.T) {
 	rt.Must(t, <-deleted)
 	rt.Settle(t, there, key)
 	rt.Equal(t, rt.History(t, there, key), []string{"new user new", "new assistant re: new", "new end answer"})
+}
+
+// deletedInRead loses its session in the middle of the first read.
+type deletedInRead struct {
+	nanoagent.SessionStore
+	once sync.Once
+}
+
+func (s *deletedInRead) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
+	return func(yield func(nanoagent.Record, error) bool) {
+		for rec, err := range s.SessionStore.Records(ctx, key, after) {
+			s.once.Do(func() { err = errors.Join(err, s.Delete(ctx, key)) })
+			if !yield(rec, err) {
+				return
+			}
+		}
+	}
+}
+
+func TestFollowerOutlastsADeleteBetweenPages(t *testing.T) {
+	t.Parallel()
+	agent := rt.Agent(t)
+	c := replica(t, pgtest.Pool(t), cluster.Options{Agent: agent})
+	for range 210 { // more than a page
+		rt.Must(t, agent.Session(key).Append(t.Context(), rt.Say("", "a")))
+	}
+	agent.Store = &deletedInRead{SessionStore: agent.Store}
+	client := rt.Follow(t, c, key, "")
+	client.Await(service.EventStatus)
+	rt.Equal(t, len(client.Log), 0)
 }

@@ -98,7 +98,12 @@ func (r *Reader) Events(ctx context.Context) iter.Seq2[service.Event, error] {
 func (r *Reader) entries(ctx context.Context) iter.Seq2[entry, error] {
 	return func(yield func(entry, error) bool) {
 		for {
+			before := *r
 			batch, more, err := r.batch(ctx)
+			if err != nil && more { // if a delete cut it short, a second read tells
+				*r = before
+				batch, more, err = r.batch(ctx)
+			}
 			if err != nil {
 				yield(entry{}, err)
 				return
@@ -116,6 +121,7 @@ func (r *Reader) entries(ctx context.Context) iter.Seq2[entry, error] {
 }
 
 // batch starts at the record last read, to see that it is still there.
+// Beside an error, more says that the read had begun.
 func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error) {
 	found, records, size := r.at.seq == 0, 0, 0
 	for rec, err := range r.store.Records(ctx, r.key, max(r.at.seq-1, 0)) {
@@ -123,7 +129,7 @@ func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error
 			err = rec.Validate()
 		}
 		if err != nil {
-			return nil, false, err
+			return nil, records > 0, err
 		}
 		if !found && placeOf(&rec) != r.at.place {
 			break
