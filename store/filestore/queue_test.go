@@ -19,7 +19,7 @@ const queueProcesses, queueGoroutines, queueTurns = 3, 3, 5
 func queueChild(ctx context.Context, dir string, _ []string) {
 	memory := must(filestore.OpenMemory(filepath.Join(dir, "memory")))
 	agent := &nanoagent.Agent{
-		Store: must(filestore.OpenSessions(dir)), Limits: nanoagent.Limits{MemoryWindow: 1000},
+		Store: must(filestore.OpenSessions(filepath.Join(dir, "sessions"))), Limits: nanoagent.Limits{MemoryWindow: 1000},
 		Provider: nanoagent.ChatFunc(func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 			time.Sleep(time.Millisecond)
 			return providertest.Reply(fmt.Sprint(len(req.Messages)))(ctx, req)
@@ -54,7 +54,7 @@ func TestTurnsQueueAcrossProcesses(t *testing.T) {
 	for i := range turns {
 		want = append(want, "user: next", fmt.Sprint("assistant: ", 2*i+1))
 	}
-	agent := &nanoagent.Agent{Store: must(filestore.OpenSessions(dir))}
+	agent := &nanoagent.Agent{Store: must(filestore.OpenSessions(filepath.Join(dir, "sessions")))}
 	equal(t, want, providertest.Transcript(must(agent.Session(key).Messages(t.Context()))))
 	equal(t, turns, len(readFile(filepath.Join(dir, "memory", "MEMORY.md"))))
 }
