@@ -109,9 +109,9 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 	if len(r.meter.limited) == 0 {
 		return ctx, nil, nil
 	}
-	price, _ := r.price(req.Model.name())
+	price, priced := r.price(req.Model.name())
 	call := spend.Call{Model: req.Model.name(), MaxInput: req.mostTokens(r.limits.ContextTokens), MaxOutput: max(req.Settings.MaxTokens, 0),
-		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Continues: r.Steps > 0 || r.parent != nil}
+		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Priced: priced, Continues: r.Steps > 0 || r.parent != nil}
 	var limits []spend.Limit
 	for _, b := range r.meter.limited {
 		limits = append(limits, spend.Limit{Gate: &b.gate, Left: b.left})

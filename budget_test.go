@@ -160,7 +160,19 @@ func TestCheapModelDoesNotVouchForADearOne(t *testing.T) {
 	})
 }
 
-func TestBatchWithNoPricePaysForOneCall(t *testing.T) {
+func TestUnknownPriceDoesNotQueueAnAmpleBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
+			return writing(nanoagent.Assistant("ok"), 100)
+		}))
+		a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 1000}, 200
+		began := time.Now()
+		equal(t, atOnce(t, a, 1000), 1000)
+		equal(t, time.Since(began), time.Second)
+	})
+}
+
+func TestBatchWithNoPricePaysLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int64
 		a := newAgent(nanoagent.ChatFunc(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
@@ -170,7 +182,7 @@ func TestBatchWithNoPricePaysForOneCall(t *testing.T) {
 			}
 			return &nanoagent.Response{Message: nanoagent.Assistant("ok")}, nil
 		}))
-		a.Budget, a.Settings.MaxTokens = &nanoagent.Budget{Cost: 1}, 200
+		a.Budget = &nanoagent.Budget{Cost: 1}
 		var wg sync.WaitGroup
 		for range 100 {
 			wg.Go(func() {

@@ -108,7 +108,7 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		return nil, cmp.Or(err, errNoResponse)
 	}
 	used, noPrice := r.charge(req, resp, err != nil)
-	pass.Leave(spend.Used{Input: used.InputTokens, Output: used.OutputTokens, Cost: used.Cost, Priced: used.UnpricedTokens == 0})
+	pass.Leave(spend.Used{Model: resp.Message.Model, Input: used.InputTokens, Output: used.OutputTokens, Cost: used.Cost, Priced: used.UnpricedTokens == 0})
 	err = cmp.Or(err, noPrice)
 	if log != nil {
 		log.LogAttrs(ctx, slog.LevelInfo, "model reply", slog.String("model", resp.Message.Model), slog.String("finish", string(resp.Finish)),

@@ -9,7 +9,7 @@ import (
 
 // An LLMProvider connects the loop to a model. providertest checks this contract.
 //
-// A provider may also have the method Describe() [ModelInfo], for logs and traces.
+// A provider may also have the method Describe() [ModelInfo], for logs, traces and budgets.
 type LLMProvider interface {
 	// Chat makes one attempt. Retries belong to the loop, so every provider gets them.
 	//
@@ -36,7 +36,12 @@ func (f ChatFunc) Chat(ctx context.Context, req *Request) (*Response, error) { r
 // ModelInfo says where a provider's requests go. It holds no secret.
 type ModelInfo struct{ Vendor, Model, BaseURL string }
 
-func (m ModelInfo) name() string { return m.Vendor + "/" + m.Model }
+func (m ModelInfo) name() string {
+	if m.Model == "" {
+		return ""
+	}
+	return m.Vendor + "/" + m.Model
+}
 
 // A Request is one model call.
 type Request struct {

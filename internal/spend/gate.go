@@ -15,8 +15,8 @@ const (
 	// replies cannot lower it: short ones end first, and a long one may be rare.
 	longOutput = 65536
 
-	// Dollars a token, until a model's price is known: so high that no call follows the first.
-	unknownRate = 1
+	// Dollars a token of input until a model's price is known: that of the dearest, OpenAI's o1-pro.
+	unknownRate = 150e-6
 )
 
 // An Amount is what calls may use.
@@ -24,15 +24,17 @@ type Amount struct{ Tokens, Cost float64 }
 
 // A Call is what is known of a model call beforehand.
 type Call struct {
-	Model     string
+	Model     string  // "" if unknown
 	MaxInput  int     // tokens
 	MaxOutput int     // 0 if there is no limit
-	Rate      float64 // dollars a token of input; 0 if unknown
+	Rate      float64 // dollars a token of input
+	Priced    bool    // Rate is known, even if 0
 	Continues bool    // its run has already paid for a call, which is wasted unless the run ends
 }
 
 // Used is what a call turned out to use.
 type Used struct {
+	Model         string // that answered; "" if unknown
 	Input, Output int
 	Cost          float64
 	Priced        bool // Cost is known, even if 0
@@ -47,8 +49,10 @@ type Gate struct {
 	waiting [2][]*place // those that continue, then the others
 
 	// The most that a call has used so far.
-	extra, output int                // extra is input beyond MaxInput
-	rates         map[string]float64 // by model
+	extra, output int // extra is input beyond MaxInput
+	rate          float64
+
+	priced map[string]bool // the models that rate covers
 }
 
 // A place is one call's claim on a gate.
@@ -103,9 +107,9 @@ func (g *Gate) admit() {
 
 // most returns the most that call is likely to use.
 func (g *Gate) most(call Call) Amount {
-	rate := cmp.Or(call.Rate, unknownRate)
-	if learned, ok := g.rates[call.Model]; ok {
-		rate = max(call.Rate, learned)
+	rate := max(call.Rate, g.rate)
+	if !call.Priced && !g.priced[call.Model] {
+		rate = max(rate, unknownRate)
 	}
 	input, output := call.MaxInput+g.extra, cmp.Or(call.MaxOutput, max(g.output, longOutput))
 	return Amount{float64(input + output), float64(input+output*OutputWeight) * rate}
@@ -118,10 +122,14 @@ func (p *place) learn(u Used) {
 	defer g.mu.Unlock()
 	g.extra, g.output = max(g.extra, u.Input-p.call.MaxInput), max(g.output, u.Output)
 	if weight := u.Input + u.Output*OutputWeight; u.Priced && weight > 0 {
-		if g.rates == nil {
-			g.rates = map[string]float64{}
+		if g.priced == nil {
+			g.priced = map[string]bool{}
 		}
-		g.rates[p.call.Model] = max(g.rates[p.call.Model], u.Cost/float64(weight))
+		// A backup's reply says nothing of the model that was asked.
+		g.rate, g.priced[cmp.Or(u.Model, p.call.Model)] = max(g.rate, u.Cost/float64(weight)), true
+		if p.call.Model == "" {
+			g.priced[""] = true
+		}
 	}
 }
 

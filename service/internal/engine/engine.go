@@ -113,7 +113,7 @@ func (e *Engine) status(ctx context.Context, key nanoagent.Key) (service.Status,
 	return status, nil
 }
 
-// Delete erases a session for which nothing is queued any more.
+// Delete erases a session. Its queue must hold later turns back meanwhile.
 func (e *Engine) Delete(ctx context.Context, key nanoagent.Key) (err error) {
 	defer Recover(&err)
 	agent, err := e.Agents(ctx, key.Owner)
