@@ -285,6 +285,19 @@ func TestStopAppendDelete(t *testing.T) {
 	equal(t, must(a.Memory.Facts(t.Context(), "ann"))+","+must(a.Memory.Facts(t.Context(), "bob")), ",fact")
 }
 
+func TestTurnThatMiddlewareRunsFirstIsNotTakenForTheUsers(t *testing.T) {
+	a := newAgent(pt.New(t, pt.Reply("ready"), pt.Reply("answer")))
+	a.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc {
+		return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
+			must(next(ctx, ask("prepare")))
+			return next(ctx, msgs)
+		}
+	}}}
+	msgs := ask("question")
+	msgs[0].ID = "a"
+	equal(t, must(a.Session(key).Run(t.Context(), msgs)).Text(), "answer")
+}
+
 func TestIfTurn(t *testing.T) {
 	s := newAgent(pt.New(t, pt.Fail(nanoagent.ErrAuth), pt.Fail(nanoagent.ErrAuth), pt.Reply("ok"))).Session(key)
 	is(t, s.IfTurn("").Stop(t.Context()), nanoagent.ErrNoTurn)

@@ -11,13 +11,9 @@ import (
 )
 
 func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
-	given := turnID(msgs)
+	named := keepID(turnID(msgs))
 	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
-		if given != "" && len(msgs) > 0 && msgs[0].ID == "" { // middleware rewrote the input
-			msgs = slices.Clone(msgs)
-			msgs[0].ID = given
-		}
-		given = "" // a further turn that middleware runs is its own
+		msgs = named(msgs)
 		switch id := turnID(msgs); {
 		case id != "" && id == r.TurnID:
 			return s.carryOn(ctx, r)
@@ -35,6 +31,24 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 		r.added, r.meter.turn.used = nil, Usage{}
 		return r.finish(ctx, r.loop(ctx))
 	})
+}
+
+// keepID gives the caller's id to the first turn that middleware runs, if it rewrote
+// the input. A later turn must then not have it too, or it would pass for a repeat.
+func keepID(id string) func([]Message) []Message {
+	turns, lent := 0, false
+	return func(msgs []Message) []Message {
+		switch turns++; {
+		case id == "" || len(msgs) == 0:
+		case turns == 1 && msgs[0].ID == "":
+			msgs, lent = slices.Clone(msgs), true
+			msgs[0].ID = id
+		case lent && msgs[0].ID == id:
+			msgs = slices.Clone(msgs)
+			msgs[0].ID = ""
+		}
+		return msgs
+	}
 }
 
 func (s *Session) resume(ctx context.Context, decisions []Decision, emit func(Event)) (*Result, error) {
