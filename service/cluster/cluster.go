@@ -185,7 +185,7 @@ func (c *Cluster) SendTx(ctx context.Context, tx pgx.Tx, key nanoagent.Key, msgs
 	if err != nil {
 		return "", err
 	}
-	_, err = c.enqueue(ctx, tx, key, req, time.Time{})
+	_, err = c.enqueue(ctx, tx, key, req)
 	return req.TurnID, err
 }
 
@@ -213,7 +213,7 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	// delete. If this replica dies, a worker takes it, and the session moves on.
 	var barrier int64
 	err := c.transact(ctx, func(tx pgx.Tx) (err error) {
-		barrier, err = c.enqueue(ctx, tx, key, &engine.Request{Stop: true}, time.Now().Add(deletePatience))
+		barrier, err = c.enqueue(ctx, tx, key, &engine.Request{Stop: true, Delete: true})
 		return err
 	})
 	if err != nil {

@@ -48,16 +48,20 @@ func TestTurnSentDuringADeleteBeginsTheNextSession(t *testing.T) {
 	rt.Equal(t, rt.History(t, there, key), []string{"new user new", "new assistant re: new", "new end answer"})
 }
 
-// stalledDelete stands for a replica that dies in the middle of a Delete.
-type stalledDelete struct {
+// A gatedDelete waits until open is closed. With none, it stands for a replica that has died.
+type gatedDelete struct {
 	nanoagent.SessionStore
-	begun chan struct{}
+	begun, open chan struct{}
 }
 
-func (s stalledDelete) Delete(ctx context.Context, _ nanoagent.Key) error {
+func (s gatedDelete) Delete(ctx context.Context, key nanoagent.Key) error {
 	close(s.begun)
-	<-ctx.Done()
-	return ctx.Err()
+	select {
+	case <-s.open:
+		return s.SessionStore.Delete(ctx, key)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 func TestSessionMovesOnFromADeleteThatNeverEnds(t *testing.T) {
@@ -65,7 +69,7 @@ func TestSessionMovesOnFromADeleteThatNeverEnds(t *testing.T) {
 	pool := pgtest.Pool(t)
 	agent := rt.Agent(t, rt.Echo)
 	alive := worker(t, pool, cluster.Options{Agent: agent})
-	store := stalledDelete{agent.Store, make(chan struct{})}
+	store := gatedDelete{agent.Store, make(chan struct{}), nil}
 	dead := replica(t, pool, cluster.Options{Agent: &nanoagent.Agent{Provider: agent.Provider, Store: store}})
 	ctx, cancel := context.WithCancel(t.Context())
 	deleted := make(chan error)
@@ -102,18 +106,6 @@ func TestDeleteThatIsGivenUpStillClosesTheTurn(t *testing.T) {
 	close(stopped)
 	rt.Equal(t, rt.Settle(t, c, key).State, service.StateIdle)
 	rt.Equal(t, rt.History(t, c, key), []string{"a user a", "a end stopped"})
-}
-
-// gatedDelete stands for a Delete that waits for the session.
-type gatedDelete struct {
-	nanoagent.SessionStore
-	begun, open chan struct{}
-}
-
-func (s gatedDelete) Delete(ctx context.Context, key nanoagent.Key) error {
-	close(s.begun)
-	<-s.open
-	return s.SessionStore.Delete(ctx, key)
 }
 
 func TestCancelLetsNoTurnPassADelete(t *testing.T) {

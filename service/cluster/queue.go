@@ -65,25 +65,25 @@ func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Req
 	}
 	defer c.wakeIfDeaf(engine.Name(key))
 	return c.transact(ctx, func(tx pgx.Tx) error {
-		_, err := c.enqueue(ctx, tx, key, req, time.Time{})
+		_, err := c.enqueue(ctx, tx, key, req)
 		return err
 	})
 }
 
-// enqueue returns the id of the job, if it adds one. Only a Delete's has a due time.
-func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request, due time.Time) (int64, error) {
+// enqueue returns the id of the job, if it adds one.
+func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) (int64, error) {
 	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
 		return 0, fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
 	}
-	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims(), Deleting: !due.IsZero()})
+	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims(), Deleting: req.Delete})
 	if err != nil {
 		return 0, err
 	}
 	var backlog engine.Backlog
 	var owned int
-	b := c.lockQueue(name, req.Stop, !due.IsZero(), &backlog)
+	b := c.lockQueue(name, req, &backlog)
 	b.Queue(c.sql(ownerJobsSQL), owner, c.opts.MaxQueued).QueryRow(func(row pgx.Row) error { return row.Scan(&owned) })
 	err = tx.SendBatch(ctx, b).Close()
 	if err != nil {
@@ -92,8 +92,10 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	if ok, err := req.Admit(backlog); !ok {
 		return 0, err
 	}
-	opts := &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0, ScheduledAt: due}
+	opts := &river.InsertOpts{Queue: turnQueue, Metadata: meta, Pending: backlog.Queued > 0}
 	switch {
+	case req.Delete:
+		opts.ScheduledAt = time.Now().Add(deletePatience)
 	case len(req.Messages) == 0: // it adds no turn
 	case owned >= c.opts.MaxQueued:
 		return 0, fmt.Errorf("%w: %d of this owner", service.ErrFull, owned)
@@ -116,18 +118,18 @@ const ownerJobsSQL = `SELECT count(*) FROM (
 const ownerSessionsSQL = `SELECT DISTINCT decode(args->>'session', 'base64') FROM {schema}.river_job
 	WHERE metadata->>'owner' = $1::text AND args->>'request' IS NOT NULL`
 
-// lockQueue's batch clears the session's failures, or all its jobs, and describes
+// lockQueue's batch clears the session's failures, or for a stop all its jobs, and describes
 // the rest. A worker whose job is gone cancels the turn. The stop of a Delete gives
 // way only to another's, and stands for any Cancel that comes meanwhile.
-func (c *Cluster) lockQueue(name string, clearAll, deleting bool, backlog *engine.Backlog) *pgx.Batch {
+func (c *Cluster) lockQueue(name string, req *engine.Request, backlog *engine.Backlog) *pgx.Batch {
 	b := c.locked(name)
 	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text
-		AND (finalized_at IS NOT NULL OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, clearAll, deleting)
+		AND (finalized_at IS NOT NULL OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, req.Stop, req.Delete)
 	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
 		*backlog, err = readBacklog(rows)
 		return err
 	})
-	c.announce(b, name, clearAll)
+	c.announce(b, name, req.Stop)
 	return b
 }
 
@@ -177,36 +179,40 @@ func readBacklog(rows pgx.Rows) (b engine.Backlog, err error) {
 	return b, err
 }
 
-// finish retires a job and releases the next, in one round trip so that a
-// frozen process holds no lock. A done job is deleted. One that failed stays
-// to be reported, but without the user's words if the log has them: they must
-// not outlast the session's erasure.
-func (c *Cluster) finish(ctx context.Context, id int64, name, failure string, logged bool) error {
+// amend changes a session's jobs even if ctx has ended, in one round trip so that
+// a frozen process holds no lock.
+func (c *Cluster) amend(ctx context.Context, name string, change func(*pgx.Batch)) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
 	defer cancel()
 	defer c.wakeIfDeaf(name)
 	b := c.locked(name)
-	if failure == "" {
-		b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
-	} else {
-		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
-			metadata = metadata || jsonb_build_object('failure', $2::text),
-			args = CASE WHEN $3::boolean THEN jsonb_build_object('v', args->'v') ELSE args END
-			WHERE id = $1::bigint`), id, failure, logged)
-	}
-	b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
+	change(b)
 	c.announce(b, name, false)
 	return c.pool.SendBatch(ctx, b).Close()
 }
 
+// finish retires a job and releases the next. A done job is deleted. One that failed
+// stays to be reported, but without the user's words if the log has them: they must
+// not outlast the session's erasure.
+func (c *Cluster) finish(ctx context.Context, id int64, name, failure string, logged bool) error {
+	return c.amend(ctx, name, func(b *pgx.Batch) {
+		if failure == "" {
+			b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
+		} else {
+			b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
+				metadata = metadata || jsonb_build_object('failure', $2::text),
+				args = CASE WHEN $3::boolean THEN jsonb_build_object('v', args->'v') ELSE args END
+				WHERE id = $1::bigint`), id, failure, logged)
+		}
+		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
+	})
+}
+
 // hasten makes a job due now.
 func (c *Cluster) hasten(ctx context.Context, id int64, name string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), queryTimeout)
-	defer cancel()
-	b := c.locked(name)
-	b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE id = $1::bigint AND state = 'scheduled'`), id)
-	c.announce(b, name, false)
-	return c.pool.SendBatch(ctx, b).Close()
+	return c.amend(ctx, name, func(b *pgx.Batch) {
+		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE id = $1::bigint AND state = 'scheduled'`), id)
+	})
 }
 
 // headSQL is written so that the planner cannot walk the primary key instead of the session's index.

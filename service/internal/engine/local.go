@@ -108,7 +108,7 @@ func (l *Local) Cancel(ctx context.Context, key nanoagent.Key) error {
 
 // Delete implements [service.Runner]. It has a place in the queue, so that no later turn passes it.
 func (l *Local) Delete(ctx context.Context, key nanoagent.Key) error {
-	return l.submit(ctx, key, &Request{Stop: true, erase: true})
+	return l.submit(ctx, key, &Request{Stop: true, Delete: true})
 }
 
 // Erase implements [service.Runner].
@@ -206,7 +206,7 @@ func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*
 		l.abandon(key, nanoagent.ErrStopped)
 	}
 	for _, t := range l.queues[key] {
-		if t.ctx.Err() == nil && (req.Stop && (t.erase || !req.erase) || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
+		if t.ctx.Err() == nil && (req.Stop && (t.Delete || !req.Delete) || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
 			return t, nil
 		}
 	}
@@ -214,7 +214,7 @@ func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*
 	if !req.Stop && len(req.Messages)+len(req.Decisions) == 0 { // its turn is in the log already
 		t.settle(nil)
 	}
-	if !req.Stop || !req.erase && len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
+	if !req.Stop || !req.Delete && len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
 		if ok, err := l.admit(key, t); !ok {
 			t.settle(err)
 			return t, err
@@ -285,7 +285,7 @@ func (l *Local) work(key nanoagent.Key, t *task) {
 				t.settle(nil)
 			}
 		}})
-		if t.erase { // even if a damaged log or a full disk failed the stop
+		if t.Delete { // even if a damaged log or a full disk failed the stop
 			err = l.engine.Delete(t.ctx, key)
 		}
 		if err != nil && t.ctx.Err() == nil {
@@ -314,11 +314,11 @@ func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 	switch {
 	case err != nil && t.ctx.Err() != nil:
 		err = context.Cause(t.ctx)
-	case err != nil && t.erase: // no turn failed, but none may be revived
+	case err != nil && t.Delete: // no turn failed, but none may be revived
 		l.remember(key)
 	case err != nil:
 		l.remember(key, Failure(t.TurnID, errcode.ForClient(err)))
-	case t.erase:
+	case t.Delete:
 		delete(l.failed, key)
 	}
 	t.settle(err)

@@ -29,7 +29,7 @@ type Request struct {
 	Decisions []nanoagent.Decision `json:"decisions,omitempty"`
 	Stop      bool                 `json:"stop,omitempty"`
 
-	erase bool // after the stop; only [Local] queues these
+	Delete bool `json:"-"` // with Stop: it holds later turns back while the session is deleted
 }
 
 // Claims lists what no other request in the session's queue may also claim.
