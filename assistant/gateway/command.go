@@ -112,11 +112,14 @@ func (t *turn) stop(ctx context.Context, open, cancelled bool) (string, error) {
 	if err := t.session.Stop(ctx); err != nil {
 		return "", err
 	}
-	if !open && !cancelled {
+	switch {
+	case !open && cancelled:
+		return "Stopped.", nil
+	case !open:
 		return "There was nothing to stop.", nil
 	}
 	tail, err := t.agent.Store.Tail(ctx, t.key)
-	if open && len(tail) > 0 && tail[len(tail)-1].End != "stopped" {
+	if len(tail) > 0 && tail[len(tail)-1].End != "stopped" {
 		return "That turn was running elsewhere, and ended before it could be stopped.", nil
 	}
 	return "Stopped.", err
