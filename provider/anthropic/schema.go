@@ -1,0 +1,11 @@
+package anthropic
+
+import "github.com/nanoagent/nanoagent/internal/codec"
+
+const maxOptionalFields = 24
+
+// canConstrain reports whether the vendor can hold a reply to this schema.
+func canConstrain(schema string) bool {
+	ok, optional := codec.Strict(schema)
+	return ok && optional <= maxOptionalFields
+}
