@@ -9,6 +9,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/transport"
 	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
@@ -22,6 +23,19 @@ type Model struct {
 	catalog.Quirk
 
 	id, mark string
+}
+
+func newModel(e *transport.Endpoint) Model {
+	return Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
+}
+
+// fitSettings returns req, or a copy with the nearest settings that the model takes.
+func (m *Model) fitSettings(req *nanoagent.Request) *nanoagent.Request {
+	if req.Settings.ReasoningEffort == "none" && m.Has(catalog.AlwaysThinks) {
+		req = new(*req)
+		req.Settings.ReasoningEffort = "low" // not all know "minimal"
+	}
+	return req
 }
 
 // Wrote reports whether msg is this model's own.

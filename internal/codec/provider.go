@@ -37,6 +37,7 @@ type Provider struct {
 	client *transport.Client
 	format Format
 	model  string // "vendor/model"
+	rules  Model
 	patch  map[string]json.RawMessage
 	latest atomic.Pointer[head]
 }
@@ -58,8 +59,8 @@ func New(build func(Model) Format, model string, opts catalog.Options, usual str
 	if err != nil {
 		return nil, err
 	}
-	m := Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
-	return &Provider{client: client, format: build(m), model: m.id, patch: patch}, nil
+	m := newModel(e)
+	return &Provider{client: client, format: build(m), model: m.id, rules: m, patch: patch}, nil
 }
 
 // Describe says where requests go.
@@ -72,10 +73,7 @@ func (p *Provider) Format(f fmt.State, _ rune) {
 
 // Chat makes one attempt.
 func (p *Provider) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-	if req.Settings.ReasoningEffort == "none" && p.client.Quirks.Has(catalog.AlwaysThinks) {
-		req = new(*req)
-		req.Settings.ReasoningEffort = "low" // not all know "minimal"
-	}
+	req = p.rules.fitSettings(req)
 	body, err := p.prefix(req)
 	if err != nil {
 		return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadRequest, Model: p.client.Info, Err: err}
