@@ -22,20 +22,12 @@ type Model struct {
 	Protocol catalog.Protocol
 	catalog.Quirk
 
+	efforts  []string // nil if they are not known
 	id, mark string
 }
 
 func newModel(e *transport.Endpoint) Model {
-	return Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
-}
-
-// fitSettings returns req, or a copy with the nearest settings that the model takes.
-func (m *Model) fitSettings(req *nanoagent.Request) *nanoagent.Request {
-	if req.Settings.ReasoningEffort == "none" && m.Has(catalog.AlwaysThinks) {
-		req = new(*req)
-		req.Settings.ReasoningEffort = "low" // not all know "minimal"
-	}
-	return req
+	return Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, efforts: e.Efforts, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
 }
 
 // Wrote reports whether msg is this model's own.
@@ -74,7 +66,7 @@ func (m *Model) ToolChoice(req *nanoagent.Request, mayForce bool) (mode, tool st
 		return "", ""
 	case choice == "" || choice == "auto" || choice == "none":
 		return choice, ""
-	case !mayForce || m.Has(catalog.NoForceWhileThinking) && m.Thinks(req.Settings):
+	case !mayForce || m.Has(catalog.OnlyAutoToolChoice) || m.Has(catalog.NoForceWhileThinking) && m.Thinks(req.Settings):
 		return "auto", ""
 	case choice == "required":
 		return choice, ""

@@ -20,6 +20,7 @@ type Endpoint struct {
 	Protocol catalog.Protocol
 	Spec     catalog.Spec
 	Quirks   catalog.Quirk
+	Efforts  []string // the reasoning efforts that the model takes; nil if they are not known
 	HasKey   bool
 	Named    bool // the model is not a default
 
@@ -52,7 +53,8 @@ func Resolve(name string, opts catalog.Options, usual string, speaks ...catalog.
 		spec = owner
 		e.Spec.Body, e.Spec.ErrorCodes = owner.Body, owner.ErrorCodes
 	}
-	e.Quirks = spec.QuirksOf(e.Info.Model)
+	rules := spec.RulesOf(e.Info.Model)
+	e.Quirks, e.Efforts = rules.Quirks, rules.Efforts
 	if err := e.chooseProtocol(pasted, speaks); err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func (a *messages) thinking(f *codec.Fields, req *nanoagent.Request, limit int) 
 		f.Raw("thinking", `{"type":"disabled"}`)
 		return false, nil
 	case a.Has(catalog.AdaptiveThinking):
-		if effort == "minimal" {
+		if effort == "minimal" { // the protocol has no such level, whatever the model
 			effort = "low"
 		}
 		f.Raw("thinking", `{"type":"adaptive","display":"summarized"}`)

@@ -35,6 +35,11 @@ func TestTableIsSound(t *testing.T) {
 		families = append(families, spec.Families...)
 	}
 	for _, f := range families {
+		for effort := range strings.FieldsSeq(f.Efforts) {
+			if !slices.Contains(strings.Fields("none minimal low medium high xhigh max"), effort) {
+				t.Errorf("%q lists the unknown effort %q", f.Match, effort)
+			}
+		}
 		for pattern := range strings.FieldsSeq(f.Match) {
 			if _, err := path.Match(pattern, ""); err != nil {
 				t.Errorf("%q: %v", pattern, err)
@@ -124,16 +129,16 @@ func vendorPage(t *testing.T) string {
 			string(cmp.Or(s.Protocol, catalog.Chat)), code(" or ", s.ModelVar, s.DefaultModel), checked)
 	}
 
-	b.WriteString("\n## Departures\n\nA request starts from the vendor's own line. Then come the lines for any vendor, and then the vendor's lines for some models.\n\n| Vendor | Models | Sets | Clears |\n|---|---|---|---|\n")
+	b.WriteString("\n## Departures\n\nA request starts from the vendor's own line. Then come the lines for any vendor, and then the vendor's lines for some models. The last line that lists efforts gives those that the model takes, and any other effort becomes the nearest of them.\n\nA model is matched by its name as given, and by its name without what clouds and gateways add: `us.anthropic.claude-sonnet-5-5-v1:0`, `claude-sonnet-5-5@20260901` and `anthropic/claude-sonnet-5-5:free` all match `claude-sonnet-5-5`.\n\n| Vendor | Models | Sets | Clears | Efforts |\n|---|---|---|---|---|\n")
 	rules := func(vendor string, families []catalog.Family) {
 		for _, f := range families {
-			row(vendor, code(" ", strings.Fields(f.Match)...), names(f.Set), names(f.Clear))
+			row(vendor, code(" ", strings.Fields(f.Match)...), names(f.Set), names(f.Clear), strings.ReplaceAll(f.Efforts, " ", ", "))
 		}
 	}
 	rules("any", catalog.Families())
 	for _, s := range catalog.Specs() {
 		if s.Quirks != 0 {
-			row(s.Name, "all", names(s.Quirks), "")
+			row(s.Name, "all", names(s.Quirks), "", "")
 		}
 		rules(s.Name, s.Families)
 	}

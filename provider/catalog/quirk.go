@@ -1,7 +1,7 @@
 package catalog
 
 // A Quirk is a set of departures from the plain form of a protocol.
-type Quirk uint32
+type Quirk uint64
 
 // The departures. Each concerns requests: replies are read the same way from every vendor.
 const (
@@ -17,7 +17,7 @@ const (
 	ThinkingType                           // an effort sets thinking.type
 	EnableThinking                         // an effort sets enable_thinking, which needs a streamed reply
 	NestedEffort                           // the effort is reasoning.effort
-	NoEffort                               // reasoning_effort is refused
+	NoEffort                               // the model takes no level of effort
 	AdaptiveThinking                       // thinking takes a level, not a budget of tokens
 	ThinksByDefault                        // the model thinks unless the effort is "none"
 	AlwaysThinks                           // the model cannot stop thinking, so the effort "none" becomes "low"
@@ -30,6 +30,8 @@ const (
 	ShortReplies                           // max_tokens may not pass 4,096
 	SchemaAlone                            // there is a schema mode, for requests without tools
 	SchemaWithTools                        // there is a schema mode, with or without tools
+	OnlyAutoToolChoice                     // a forced tool becomes "auto", and the choice "none" leaves the tools out
+	NoDocuments                            // images are the only files taken, so a note stands in for each PDF
 )
 
 // Has reports whether q holds any of the given departures.

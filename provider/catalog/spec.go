@@ -7,7 +7,6 @@ package catalog
 import (
 	"encoding/json"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 )
@@ -50,31 +49,6 @@ type Spec struct {
 	Families   []Family                   // applied after those that hold for every vendor
 	Body       map[string]json.RawMessage // added to each Chat request
 	ErrorCodes map[string]error           // the vendor's codes, and the kind of ProviderError that each means
-}
-
-// A Family is a rule for the models whose names match.
-type Family struct {
-	// Match holds patterns for [path.Match], separated by spaces. They are tried
-	// on what follows the last slash of the model's name, in lower case.
-	Match      string
-	Set, Clear Quirk
-}
-
-// QuirksOf returns the departures of one of the vendor's models.
-func (s *Spec) QuirksOf(model string) Quirk {
-	name := strings.ToLower(path.Base(model))
-	quirks := s.Quirks
-	for _, f := range slices.Concat(families, s.Families) {
-		for pattern := range strings.FieldsSeq(f.Match) {
-			if pattern[0] >= 'a' && pattern[0] != name[0] { // spares most of the matching
-				continue
-			}
-			if ok, _ := path.Match(pattern, name); ok {
-				quirks = quirks&^f.Clear | f.Set
-			}
-		}
-	}
-	return quirks
 }
 
 // Specs returns a copy of the table.

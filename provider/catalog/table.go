@@ -8,41 +8,13 @@ import (
 	"github.com/nanoagent/nanoagent"
 )
 
-const (
-	openAIReasoning = "gpt-[5-9]* o[1-9] o[1-9]-*"
-	schemaModes     = SchemaAlone | SchemaWithTools
-)
-
-// A rule is written for the newest models and then undone for the older, so
-// that a model released tomorrow is treated like today's.
-var families = []Family{
-	{Match: openAIReasoning, Set: MaxCompletionTokens | NoTemperature | PlainCallIDs},
-	{Match: "gpt-[34]* chatgpt-4*", Set: NeverThinks | PlainCallIDs},
-	{Match: "gpt-3* gpt-4 gpt-4-* gpt-4o-2024-05-13 chatgpt-4*", Clear: schemaModes},
-
-	{Match: "claude-*", Set: AdaptiveThinking | NoTemperature | NoForceWhileThinking | PlainCallIDs},
-	{Match: "claude-3* claude-*-4 claude-*-4?[0-6] claude-*-4?[0-6][^0-9]* claude-*-4?20*", Clear: AdaptiveThinking | NoTemperature},
-	{Match: "claude-3-[hos]* claude-3?5*", Set: ShortReplies},
-	{Match: "claude-fable-* claude-mythos-* claude-opus-5?[5-9]* claude-sonnet-5?[5-9]* claude-opus-[6-9]* claude-sonnet-[6-9]*", Set: AlwaysThinks},
-
-	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls | AlwaysThinks},
-	{Match: "gemini-[12].*", Clear: AdaptiveThinking | SignedCalls | AlwaysThinks},
-	{Match: "gemini-2.5-pro*", Set: AlwaysThinks},
-
-	{Match: "deepseek-* kimi-*", Set: ReasoningOnCalls},
-	{Match: "kimi-k2.[5-9]* kimi-k[3-9]*", Set: NoTemperature | ThinksByDefault},
-	{Match: "deepseek-reasoner deepseek-v[4-9]* deepseek-flash* deepseek-pro* *-thinking*", Set: ThinksByDefault},
-
-	{Match: "mistral-* ministral-* magistral-* codestral-* devstral-* pixtral-*", Set: NineCharCallIDs | NoUserAfterTool},
-}
-
 var table = withBaseURLVars([]Spec{
 	{
 		Name: "openai", DisplayName: "OpenAI", KeyVars: []string{"OPENAI_API_KEY"},
 		BaseURL:      "https://api.openai.com/v1",
 		DefaultModel: "gpt-6.2-sol", TranscriptionModel: "gpt-transcribe",
 		Quirks:   MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
-		Families: []Family{{Match: openAIReasoning, Set: PreferResponses}},
+		Families: []Family{{Match: openAIReasoning, Set: PreferResponses}, {Match: "gpt-[34]* chatgpt-4*", Set: NoEffort}},
 	},
 	{
 		Name: "anthropic", DisplayName: "Anthropic", KeyVars: []string{"ANTHROPIC_API_KEY"},
@@ -51,7 +23,7 @@ var table = withBaseURLVars([]Spec{
 		DefaultModel: "claude-sonnet-5-5", ModelVar: "ANTHROPIC_MODEL",
 		Families: []Family{
 			{Match: "claude-*", Set: SchemaWithTools},
-			{Match: "claude-3* claude-*-4-[01] claude-*-4-[01]-* claude-*-4-20*", Clear: SchemaWithTools},
+			{Match: "claude-3* claude-*-4 claude-*-4-[01] claude-*-4-[01]-* claude-*-4-20*", Clear: SchemaWithTools},
 		},
 	},
 	{
@@ -70,12 +42,22 @@ var table = withBaseURLVars([]Spec{
 	{
 		Name: "deepseek", DisplayName: "DeepSeek", KeyVars: []string{"DEEPSEEK_API_KEY"},
 		BaseURL: "https://api.deepseek.com", Paths: map[Protocol]string{Anthropic: "/anthropic"},
-		DefaultModel: "deepseek-v4-flash",
+		DefaultModel: "deepseek-flash",
 		Quirks:       ThinkingType | StringContent | ReasoningOnCalls | NoForceWhileThinking,
+		Families: []Family{
+			{Match: "deepseek-*", Efforts: "none low high max"},
+			{Match: "deepseek-*flash*", Set: NoDocuments, Clear: StringContent},
+		},
 	},
 	{
 		Name: "zhipu", DisplayName: "Zhipu AI", Aliases: []string{"zai"}, KeyVars: []string{"ZAI_API_KEY", "ZHIPUAI_API_KEY"},
 		BaseURL: "https://open.bigmodel.cn/api/paas/v4", DefaultModel: "glm-4.7",
+		Quirks: ThinkingType | ReasoningOnCalls | OnlyAutoToolChoice,
+		Families: []Family{
+			{Match: "glm-5.[3-9]* glm-[6-9]*", Set: AlwaysThinks, Efforts: "low high max"},
+			{Match: "glm-5.2*", Efforts: "none high max"},
+			{Match: "glm-4* glm-5 glm-5-* glm-5v* glm-5.1*", Set: NoEffort},
+		},
 		ErrorCodes: map[string]error{
 			"1113": nanoagent.ErrQuota, "1211": nanoagent.ErrUnknownModel, "1261": nanoagent.ErrContextFull,
 			"1301": nanoagent.ErrRefused, "1302": nanoagent.ErrRateLimit,
@@ -88,14 +70,15 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "moonshot", DisplayName: "Moonshot", KeyVars: []string{"MOONSHOT_API_KEY"},
-		BaseURL: "https://api.moonshot.ai/v1", DefaultModel: "kimi-k2.6",
-		Quirks: ThinkingType | NoEffort | ReasoningOnCalls | NoForceWhileThinking,
+		BaseURL: "https://api.moonshot.ai/v1", DefaultModel: "kimi-k3",
+		Quirks:   ThinkingType | NoEffort | ReasoningOnCalls | NoForceWhileThinking,
+		Families: []Family{{Match: "kimi-k[3-9]*", Clear: ThinkingType | NoEffort}},
 	},
 	{
 		Name: "groq", DisplayName: "Groq", KeyVars: []string{"GROQ_API_KEY"},
 		BaseURL: "https://api.groq.com/openai/v1", DefaultModel: "openai/gpt-oss-120b", TranscriptionModel: "whisper-large-v3",
 		Quirks:   NoReasoningHistory,
-		Families: []Family{{Match: "gpt-oss-*", Set: SchemaAlone}},
+		Families: []Family{{Match: "gpt-oss*", Set: SchemaAlone}},
 	},
 	{
 		Name: "cerebras", DisplayName: "Cerebras", KeyVars: []string{"CEREBRAS_API_KEY"},
@@ -110,11 +93,18 @@ var table = withBaseURLVars([]Spec{
 	{
 		Name: "xai", DisplayName: "xAI", KeyVars: []string{"XAI_API_KEY"},
 		BaseURL: "https://api.x.ai/v1", DefaultModel: "grok-4.3", Quirks: SchemaAlone,
+		Families: []Family{
+			{Match: "grok-4.[5-9]* grok-[5-9]*", Set: AlwaysThinks},
+			{Match: "grok-4.3*", Efforts: "none low medium high xhigh"},
+			{Match: "grok-[234] grok-[234]-* grok-4.20* grok-code-*", Set: NoEffort},
+			{Match: "grok-3-mini* grok-*-multi-agent*", Set: AlwaysThinks, Clear: NoEffort},
+		},
 	},
 	{
 		Name: "minimax", DisplayName: "MiniMax", KeyVars: []string{"MINIMAX_API_KEY"},
-		BaseURL: "https://api.minimax.io/v1", Paths: map[Protocol]string{Anthropic: "/anthropic"}, DefaultModel: "MiniMax-M2.7",
-		Body: map[string]json.RawMessage{"reasoning_split": json.RawMessage("true")},
+		BaseURL: "https://api.minimax.io/v1", Paths: map[Protocol]string{Anthropic: "/anthropic"}, DefaultModel: "MiniMax-M3.1-Flash",
+		Quirks: OnlyAutoToolChoice,
+		Body:   map[string]json.RawMessage{"reasoning_split": json.RawMessage("true")},
 		ErrorCodes: map[string]error{
 			"1002": nanoagent.ErrRateLimit, "1004": nanoagent.ErrAuth, "1008": nanoagent.ErrQuota,
 			"2013": nanoagent.ErrBadRequest,
@@ -140,8 +130,9 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "volcengine", DisplayName: "Volcengine Ark", KeyVars: []string{"ARK_API_KEY"},
-		BaseURL: "https://ark.cn-beijing.volces.com/api/v3", DefaultModel: "doubao-seed-2-0-pro-260215",
-		Quirks: ThinkingType | MaxCompletionTokens | ReasoningOnCalls, // it serves DeepSeek and Kimi under names of its own
+		BaseURL: "https://ark.cn-beijing.volces.com/api/v3", DefaultModel: "doubao-seed-2-1-pro-260915",
+		Quirks:   ThinkingType | MaxCompletionTokens | ReasoningOnCalls, // it serves DeepSeek and Kimi under names of its own
+		Families: []Family{{Match: "doubao-seed-*", Efforts: "none minimal low medium high"}},
 	},
 	{
 		Name: "modelscope", DisplayName: "ModelScope", KeyVars: []string{"MODELSCOPE_API_KEY"}, Gateway: true,
