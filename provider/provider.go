@@ -62,6 +62,10 @@ func Lookup(vendor string) (Spec, bool) { return catalog.Lookup(vendor) }
 // New takes "vendor/model", such as "deepseek/deepseek-chat" or "custom/my-model",
 // or a vendor alone for its default model. It makes no request, and is cheap enough to call per tenant.
 //
+// If the vendor refuses a setting that its row does not foresee, the provider sends the nearest
+// request that it takes, and keeps to that from then on. Unless a protocol was named, that may
+// mean a move between Chat and Responses.
+//
 // If the vendor needs a key and there is none, the error is [nanoagent.ErrAuth]. A key from the
 // environment does not follow Options.BaseURL to an address that it was not given for.
 func New(model string, opts Options) (nanoagent.LLMProvider, error) {
@@ -69,7 +73,6 @@ func New(model string, opts Options) (nanoagent.LLMProvider, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts.Protocol = e.Protocol
 	switch e.Protocol {
 	case Anthropic:
 		return anthropic.New(model, opts)
@@ -88,7 +91,7 @@ type Endpoint struct {
 	KeyVar, BaseURLVar  string // the environment variables that gave the key and the address, if any did
 }
 
-// Resolve says where [New] would send requests. A missing key or model is no error here.
+// Resolve says where [New] would send its first request. A missing key or model is no error here.
 func Resolve(model string, opts Options) (Endpoint, error) {
 	e, err := transport.Resolve(model, opts, "")
 	if err != nil {

@@ -12,33 +12,67 @@ var effortLevels = []string{"none", "minimal", "low", "medium", "high", "xhigh",
 
 // fitSettings returns req, or a copy that is the nearest request that the model takes.
 func (m *Model) fitSettings(req *nanoagent.Request) *nanoagent.Request {
-	if effort := m.fitEffort(req); effort != req.Settings.ReasoningEffort {
-		req = new(*req)
-		req.Settings.ReasoningEffort = effort
+	original := req
+	edit := func() *nanoagent.Request { // most requests fit, and are not copied
+		if req == original {
+			req = new(*req)
+		}
+		return req
 	}
-	if req.Settings.ToolChoice == "none" && m.Has(catalog.OnlyAutoToolChoice) {
-		req = new(*req)
-		req.Tools = nil
+	if effort := m.fitEffort(req); effort != req.Settings.ReasoningEffort {
+		edit().Settings.ReasoningEffort = effort
+	}
+	if limit := m.FitLimit(req.Settings.MaxTokens); limit != req.Settings.MaxTokens {
+		edit().Settings.MaxTokens = limit
+	}
+	switch mode, tool := m.ToolChoice(req, true); {
+	case mode == "none" && m.Has(catalog.OnlyAutoToolChoice):
+		edit().Tools = nil
+	case tool != "" && m.Has(catalog.NoNamedToolChoice):
+		if i := slices.IndexFunc(req.Tools, func(t nanoagent.ToolSpec) bool { return t.Name == tool }); i >= 0 {
+			edit().Tools = original.Tools[i : i+1]
+			edit().Settings.ToolChoice = "required"
+		}
 	}
 	if m.Has(catalog.NoDocuments) && slices.ContainsFunc(req.Messages, hasDocument) {
-		req = new(*req)
-		req.Messages = withoutDocuments(req.Messages)
+		edit().Messages = withoutDocuments(original.Messages)
+	}
+	if m.Has(catalog.NoSystemRole) && req.Instructions != "" {
+		msgs := slices.Concat([]nanoagent.Message{nanoagent.User(req.Instructions)}, req.Messages)
+		edit().Messages = msgs
+		edit().Instructions = ""
 	}
 	return req
 }
 
+// FitLimit lowers a limit on a reply's tokens to the highest that the vendor is known to take.
+func (m *Model) FitLimit(limit int) int {
+	if m.maxTokens > 0 {
+		return min(limit, m.maxTokens)
+	}
+	return limit
+}
+
 // fitEffort returns the effort to send, which is empty if the model is to be told nothing.
 func (m *Model) fitEffort(req *nanoagent.Request) string {
+	overOpenAI := m.Protocol == catalog.Chat || m.Protocol == catalog.Responses
+	if overOpenAI && m.Has(catalog.NoEffort) && !m.Has(catalog.ThinkingType|catalog.EnableThinking|catalog.NestedEffort) {
+		return ""
+	}
 	effort := req.Settings.ReasoningEffort
-	if m.Protocol == catalog.Chat || m.Protocol == catalog.Responses {
-		if m.Has(catalog.NoEffort) && !m.Has(catalog.ThinkingType|catalog.EnableThinking|catalog.NestedEffort) {
+	if m.Protocol == catalog.Chat && m.Has(catalog.NoEffortWithTools) && len(req.Tools) > 0 {
+		if m.efforts != nil && !slices.Contains(m.efforts, "none") {
 			return ""
 		}
+		effort = "none"
 	}
 	if effort == "none" && m.Has(catalog.AlwaysThinks) {
 		effort = "low" // not all know "minimal"
 	}
-	return nearestEffort(effort, m.efforts)
+	if effort = nearestEffort(effort, m.efforts); slices.Contains(m.droppedEfforts, effort) {
+		return ""
+	}
+	return effort
 }
 
 // nearestEffort returns the offered effort that is closest to the wanted one. Of two that are

@@ -22,7 +22,10 @@ type Model struct {
 	Protocol catalog.Protocol
 	catalog.Quirk
 
-	efforts  []string // nil if they are not known
+	efforts        []string // those that the model takes; nil if they are not known
+	droppedEfforts []string // those that the vendor refused without offering another
+	maxTokens      int      // the highest limit on a reply that the vendor takes; 0 if it is not known
+
 	id, mark string
 }
 

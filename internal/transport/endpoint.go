@@ -24,6 +24,9 @@ type Endpoint struct {
 	HasKey   bool
 	Named    bool // the model is not a default
 
+	// MayChangeProtocol is set if Protocol is only a guess between Chat and Responses, which share the base URL.
+	MayChangeProtocol bool
+
 	KeyVar, BaseURLVar string // the variables that gave the key and the address, if any did
 
 	opts     catalog.Options
@@ -111,12 +114,11 @@ func (e *Endpoint) chooseProtocol(pasted catalog.Protocol, speaks []catalog.Prot
 		speaks = []catalog.Protocol{catalog.Chat, catalog.Responses, catalog.Anthropic, catalog.Gemini}
 	}
 	wanted := e.Spec.Protocol
-	switch {
-	case wanted != "":
-	case e.Spec.BaseURL == "":
-		wanted = pasted
-	case e.Quirks.Has(catalog.PreferResponses) && sameOrigin(e.base, e.Spec.BaseURL):
-		wanted = catalog.Responses
+	if e.Spec.BaseURL == "" {
+		wanted = cmp.Or(wanted, pasted)
+	}
+	if wanted == "" && e.opts.Protocol == "" && slices.Contains(speaks, catalog.Responses) {
+		wanted = e.guessProtocol()
 	}
 	if wanted == "" || !slices.Contains(speaks, wanted) && e.opts.Spec == nil {
 		wanted = speaks[0]
@@ -125,6 +127,21 @@ func (e *Endpoint) chooseProtocol(pasted catalog.Protocol, speaks []catalog.Prot
 		return fmt.Errorf("the protocol %q is not one of %q", e.Protocol, speaks)
 	}
 	return nil
+}
+
+// guessProtocol chooses between OpenAI's two protocols when neither the host nor the row names one.
+// A proxy starts with Chat, which they all have and many translate for the models that need it.
+func (e *Endpoint) guessProtocol() catalog.Protocol {
+	prefersResponses := e.Quirks.Has(catalog.PreferResponses)
+	if prefersResponses && sameOrigin(e.base, e.Spec.BaseURL) {
+		return catalog.Responses
+	}
+	e.MayChangeProtocol = e.Spec.Paths[catalog.Chat] == e.Spec.Paths[catalog.Responses]
+	// The host's own fields were written for the row's usual protocol.
+	if prefersResponses && e.Spec.BaseURL == "" && len(e.opts.Body) == 0 {
+		return catalog.Responses
+	}
+	return catalog.Chat
 }
 
 // ModelHint says how to name a model.

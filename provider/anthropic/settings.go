@@ -15,7 +15,7 @@ import (
 const minBudget = 1024
 
 func (a *messages) Settings(f *codec.Fields, req *nanoagent.Request) transport.Call {
-	limit := cmp.Or(max(req.Settings.MaxTokens, 0), a.defaultLimit(req.Settings))
+	limit := a.FitLimit(cmp.Or(max(req.Settings.MaxTokens, 0), a.defaultLimit(req.Settings)))
 	f.Int("max_tokens", limit)
 	thinks, output := a.thinking(f, req, limit)
 	if t := a.Temperature(req.Settings); t != "" && !thinks {

@@ -2,6 +2,7 @@ package catalog
 
 const (
 	openAIReasoning = "gpt-[5-9]* o[1-9] o[1-9]-*"
+	mistralModels   = "mistral-* ministral-* magistral-* codestral-* devstral-* pixtral-*"
 	schemaModes     = SchemaAlone | SchemaWithTools
 
 	// A model that takes a budget of tokens can be given one for any effort.
@@ -46,6 +47,12 @@ var families = []Family{
 
 	{Match: "minimax-m3.[1-9]* minimax-m[4-9]*", Set: AlwaysThinks, Efforts: "low medium high xhigh max"},
 
-	{Match: "mistral-* ministral-* magistral-* codestral-* devstral-* pixtral-*", Set: NineCharCallIDs | NoUserAfterTool},
+	{Match: mistralModels, Set: NineCharCallIDs | NoUserAfterTool, Clear: MaxCompletionTokens},
 	{Match: "mistral-medium* mistral-small*", Efforts: "none high"},
+}
+
+// qwenFamilies hold on Alibaba's own services, where thinking needs a stream.
+var qwenFamilies = []Family{
+	{Match: "qwen3-[0-9]* qwen3.[5-9]* qwq-*", Set: ThinksByDefault},
+	{Match: "qwen*-instruct*", Clear: ThinksByDefault},
 }

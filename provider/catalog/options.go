@@ -16,7 +16,9 @@ type Options struct {
 	// names or, if it names none, to the vendor's own host or loopback.
 	APIKey, BaseURL string
 
-	Protocol Protocol // empty: the vendor's row
+	// Protocol, if empty, comes from the vendor's row. If that names none either, the provider
+	// moves between Chat and Responses when the server says that it takes only the other.
+	Protocol Protocol
 
 	// HTTPClient, if nil, is a client whose large pool of connections all providers
 	// share, and that honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY.

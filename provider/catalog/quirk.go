@@ -25,13 +25,17 @@ const (
 	NoForceWhileThinking                   // a forced tool becomes "auto" while the model thinks
 	ReasoningOnCalls                       // each message with calls needs reasoning_content, even if blank
 	NoReasoningHistory                     // reasoning fields in the history are refused
-	PreferResponses                        // Responses is used on the vendor's own host
+	PreferResponses                        // Responses is used on the vendor's own host, or tried first if the vendor has none
 	CacheControl                           // Chat requests must ask for prompt caching
 	ShortReplies                           // max_tokens may not pass 4,096
 	SchemaAlone                            // there is a schema mode, for requests without tools
 	SchemaWithTools                        // there is a schema mode, with or without tools
 	OnlyAutoToolChoice                     // a forced tool becomes "auto", and the choice "none" leaves the tools out
 	NoDocuments                            // images are the only files taken, so a note stands in for each PDF
+	NoNamedToolChoice                      // a tool is forced by offering it alone, with the choice "required"
+	NoEffortWithTools                      // a Chat request with tools has the effort "none", or no effort if the model lacks that
+	NoReasoningSummary                     // a summary of the reasoning may not be asked for
+	NoSystemRole                           // the instructions go at the start of the first user message
 )
 
 // Has reports whether q holds any of the given departures.

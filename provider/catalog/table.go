@@ -36,8 +36,9 @@ var table = withBaseURLVars([]Spec{
 	{
 		Name: "azure", DisplayName: "Azure OpenAI", Aliases: []string{"azure_openai"},
 		KeyVars: []string{"AZURE_OPENAI_API_KEY"}, KeyHeader: "api-key", BaseURLVars: []string{"AZURE_OPENAI_ENDPOINT"},
-		Paths:  map[Protocol]string{Chat: "/openai/v1", Responses: "/openai/v1"},
-		Quirks: MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
+		Paths:    map[Protocol]string{Chat: "/openai/v1", Responses: "/openai/v1"},
+		Quirks:   MaxCompletionTokens | PlainCallIDs | SchemaWithTools,
+		Families: []Family{{Match: "gpt-[6-9]*", Set: PreferResponses}, {Match: mistralModels, Set: NoStreamOptions}},
 	},
 	{
 		Name: "deepseek", DisplayName: "DeepSeek", KeyVars: []string{"DEEPSEEK_API_KEY"},
@@ -66,7 +67,8 @@ var table = withBaseURLVars([]Spec{
 	{
 		Name: "dashscope", DisplayName: "Alibaba DashScope", KeyVars: []string{"DASHSCOPE_API_KEY"},
 		BaseURL: "https://dashscope.aliyuncs.com/compatible-mode/v1", DefaultModel: "qwen-plus",
-		Quirks: EnableThinking | NoEffort | NoForceWhileThinking,
+		Quirks:   EnableThinking | NoEffort | NoForceWhileThinking,
+		Families: qwenFamilies,
 	},
 	{
 		Name: "moonshot", DisplayName: "Moonshot", KeyVars: []string{"MOONSHOT_API_KEY"},
@@ -136,8 +138,9 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "modelscope", DisplayName: "ModelScope", KeyVars: []string{"MODELSCOPE_API_KEY"}, Gateway: true,
-		BaseURL: "https://api-inference.modelscope.cn/v1",
-		Quirks:  EnableThinking | NoEffort,
+		BaseURL:  "https://api-inference.modelscope.cn/v1",
+		Quirks:   EnableThinking | NoEffort,
+		Families: qwenFamilies,
 	},
 	{
 		Name: "stepfun", DisplayName: "StepFun", KeyVars: []string{"STEPFUN_API_KEY"},
@@ -165,11 +168,11 @@ var table = withBaseURLVars([]Spec{
 	},
 	{
 		Name: "lmstudio", DisplayName: "LM Studio", Aliases: []string{"lm_studio"}, KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:1234/v1", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:1234/v1", Quirks: SchemaAlone | NoNamedToolChoice,
 	},
 	{
 		Name: "llamacpp", DisplayName: "llama.cpp", Aliases: []string{"llama.cpp"}, KeyVars: []string{"LLAMACPP_API_KEY"}, KeyOptional: true, Local: true,
-		BaseURL: "http://localhost:8080/v1", DefaultModel: "default", Quirks: SchemaAlone,
+		BaseURL: "http://localhost:8080/v1", DefaultModel: "default", Quirks: SchemaAlone | NoNamedToolChoice,
 	},
 	{
 		Name: "vllm", DisplayName: "vLLM", KeyVars: []string{"VLLM_API_KEY"}, KeyOptional: true, Local: true,

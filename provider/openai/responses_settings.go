@@ -17,9 +17,11 @@ func (r *responses) Settings(f *codec.Fields, req *nanoagent.Request) transport.
 	if t := r.Temperature(s); t != "" {
 		f.Raw("temperature", t)
 	}
-	if s.ReasoningEffort == "none" {
-		f.Raw("reasoning", `{"effort":"none"}`)
-	} else if s.ReasoningEffort != "" {
+	switch {
+	case s.ReasoningEffort == "":
+	case s.ReasoningEffort == "none" || r.Has(catalog.NoReasoningSummary):
+		f.Raw("reasoning", `{"effort":`+codec.Quote(s.ReasoningEffort)+`}`)
+	default:
 		f.Raw("reasoning", `{"effort":`+codec.Quote(s.ReasoningEffort)+`,"summary":"auto"}`)
 	}
 	if mode, tool := r.ToolChoice(req, true); tool != "" {
