@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"runtime/debug"
@@ -36,6 +37,30 @@ type Server struct {
 	models   []string
 	accepted int
 	requests []ServerRequest
+
+	// uncorrected has a report for each conversation whose last request was
+	// rejected in a way that the client may yet correct.
+	uncorrected map[position]string
+}
+
+// A position tells a request's conversation and how far it has come, whatever
+// the protocol, the settings and the reasoning sent back.
+type position struct {
+	model, opening string
+	replies        int
+}
+
+func positionOf(req *wire.Request) position {
+	at := position{model: req.Model.Model}
+	for i, m := range req.Messages {
+		if i == 0 {
+			at.opening = m.Text()
+		}
+		if m.Role == nanoagent.RoleAssistant {
+			at.replies++
+		}
+	}
+	return at
 }
 
 // A ServerRequest is a model call that a [Server] received.
@@ -49,6 +74,10 @@ type ServerRequest struct {
 	// Request is the body decoded, as the step saw it. Its Model.Model is the
 	// model that was asked for. Neighbouring messages of one role are joined.
 	Request *nanoagent.Request
+
+	// Rejection is the vendor's message if it rejected the request, and otherwise
+	// empty. A step's own error is not a rejection.
+	Rejection string
 }
 
 // NewServer starts a vendor that plays steps, one per request, until the test
@@ -57,6 +86,11 @@ type ServerRequest struct {
 // A request that a real vendor would reject gets that vendor's error, uses no
 // step and fails t. So does one request too many, and steps left unused fail t
 // too. Outside a test t is nil, and the caller must Close the server.
+//
+// A client cannot always foresee three rejections: thinking that is bound to
+// another prefix, tools that need another protocol, and an effort that the model
+// lacks. These fail t only if, by the end of the test, the client has not sent
+// the conversation again in a form that is accepted.
 func NewServer(t TB, steps ...Step) *Server {
 	s := startServer(t, func(n int) Step {
 		if n > len(steps) {
@@ -87,7 +121,7 @@ func startServer(t TB, step func(int) Step) *Server {
 	if err != nil {
 		panic(fmt.Errorf("providertest: %w", err))
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), t: t, step: step}
+	s := &Server{URL: "http://" + listener.Addr().String(), t: t, step: step, uncorrected: map[position]string{}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	server := &http.Server{
@@ -109,7 +143,12 @@ func startServer(t TB, step func(int) Step) *Server {
 		running.Wait()
 	})
 	if t != nil {
-		t.Cleanup(s.Close)
+		t.Cleanup(func() {
+			s.Close()
+			for _, report := range slices.Sorted(maps.Values(s.uncorrected)) {
+				s.errorf("%s", report)
+			}
+		})
 	}
 	return s
 }
@@ -163,9 +202,10 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	req, fault := &wire.Request{}, (*wire.Error)(nil)
+	var body []byte
 	if isCall {
-		body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1))
-		if err != nil {
+		var err error
+		if body, err = io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1)); err != nil {
 			return // the client has left
 		}
 		if len(body) > maxRequestBytes {
@@ -173,8 +213,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		} else {
 			req, fault = wire.Decode(protocol, r, body)
 		}
-		s.record(ServerRequest{string(protocol), r.URL.RequestURI(), r.Header, body, req.Stream, req.Clone()})
 	}
+	var step Step
 	switch {
 	case key != "" && !protocol.HasKey(r, key):
 		fault = wire.Translate(protocol, nanoagent.ErrAuth)
@@ -184,17 +224,42 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 			models = []string{"test-model"}
 		}
 		wire.Models(w, protocol, models)
+		return
 	case !isCall:
 		fault = &wire.Error{Status: http.StatusNotFound, Message: "no such endpoint"}
 	case len(models) > 0 && !slices.Contains(models, req.Model.Model):
 		fault = wire.Translate(protocol, nanoagent.ErrUnknownModel)
 	default:
-		fault = s.answer(r.Context(), w, req)
+		step, fault = s.accept(req)
+	}
+	if isCall {
+		call := ServerRequest{Protocol: string(protocol), Path: r.URL.RequestURI(), Header: r.Header, Body: body, Stream: req.Stream, Request: req.Clone()}
+		if fault != nil {
+			call.Rejection = fault.Message
+		}
+		s.record(call)
 	}
 	if fault != nil {
-		s.errorf("the server rejected %s %s: %s\n%s", r.Method, r.URL.Path, fault.Message, strings.Join(Transcript(req.Messages), "\n"))
+		s.report(r, req, fault)
 		fault.Write(w, protocol)
+	} else if !s.play(r.Context(), step, w, req) {
+		panic(http.ErrAbortHandler)
 	}
+}
+
+// report fails the test for a rejection: at once, or at its end if the client may correct it.
+func (s *Server) report(r *http.Request, req *wire.Request, fault *wire.Error) {
+	if s.t == nil {
+		return
+	}
+	report := fmt.Sprintf("the server rejected %s %s: %s\n%s", r.Method, r.URL.Path, fault.Message, strings.Join(Transcript(req.Messages), "\n"))
+	if !fault.Correctable {
+		s.errorf("%s", report)
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.uncorrected[positionOf(req)] = report
 }
 
 func (s *Server) record(r ServerRequest) {
@@ -206,19 +271,17 @@ func (s *Server) record(r ServerRequest) {
 	s.requests = append(s.requests, r)
 }
 
-func (s *Server) answer(ctx context.Context, w http.ResponseWriter, req *wire.Request) *wire.Error {
+// accept returns the step that answers a sound request.
+func (s *Server) accept(req *wire.Request) (Step, *wire.Error) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.uncorrected, positionOf(req))
 	s.accepted++
-	n := s.accepted
-	s.mu.Unlock()
-	step := s.step(n)
+	step := s.step(s.accepted)
 	if step == nil {
-		return &wire.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf("the script has no step for request %d", n)}
+		return nil, &wire.Error{Status: http.StatusBadRequest, Message: fmt.Sprintf("the script has no step for request %d", s.accepted)}
 	}
-	if !s.play(ctx, step, w, req) {
-		panic(http.ErrAbortHandler)
-	}
-	return nil
+	return step, nil
 }
 
 // play runs one step, and reports whether the connection should stay open.

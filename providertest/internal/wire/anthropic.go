@@ -1,8 +1,7 @@
 package wire
 
 import (
-	"encoding/json"
-	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
@@ -12,6 +11,8 @@ const (
 	maxCacheMarks    = 4
 	maxEncodedImage  = 5 << 20
 	minThinkingSpend = 1024
+
+	redactedText = "redacted" // what the data of a redacted block signs
 )
 
 // An anthropicDecoder keeps what must be counted across a request.
@@ -19,25 +20,36 @@ type anthropicDecoder struct {
 	*Request
 	cacheMarks int
 	ids        map[string]bool
+
+	optionalProperties, unionProperties int // in the strict schemas
+
+	hasBindingBeta bool
+	dropsUnbound   bool // thinking whose prefix has changed is dropped, not rejected
 }
 
-func (r *Request) decodeAnthropic(body *node) {
+func (r *Request) decodeAnthropic(body *node, header http.Header) {
 	d := anthropicDecoder{Request: r, ids: map[string]bool{}}
+	d.hasBindingBeta = strings.Contains(strings.Join(header.Values("Anthropic-Beta"), ","), bindingBeta)
 	d.marked(body, `model messages system max_tokens stream temperature top_p top_k stop_sequences thinking output_config
 		tools tool_choice metadata service_tier speed container inference_geo diagnostics context_management`)
 	r.Model.Model = body.get("model").text()
 	r.Stream = body.get("stream").flag()
-	if system := body.get("system"); system.set() && !system.is("") {
-		r.instruct(nanoagent.Message{Parts: d.content(system, "text")}.Text())
+	var system []nanoagent.Part
+	if n := body.get("system"); n.set() && !n.is("") {
+		system = d.content(n, "text")
 	}
+	r.instruct(nanoagent.Message{Parts: system}.Text())
 	d.tools(body)
 	d.settings(body)
+	r.prefix = newPrefix(system, r.Tools)
 	messages := body.get("messages").required()
 	for _, m := range messages.some() {
 		d.message(m)
 	}
 	r.answered(messages)
 	messages.need(len(r.Messages) > 0 && r.Messages[0].Role == nanoagent.RoleUser, "the first message must be the user's")
+	messages.needAs(!r.endsWithModel() || !r.claude().since(4, 6),
+		"This model does not support assistant message prefill. The conversation must end with a user message.")
 	if body.get("thinking").get("type").is("enabled") {
 		d.thinkingKept(messages)
 	}
@@ -57,11 +69,8 @@ func (d *anthropicDecoder) tools(body *node) {
 		d.marked(tool, "type name description input_schema strict eager_input_streaming defer_loading allowed_callers input_examples")
 		schema := tool.get("input_schema").required()
 		d.tool(tool.get("name"), tool.get("description"), schema, "_-")
-		for _, keyword := range []string{"oneOf", "allOf", "anyOf"} {
-			schema.need(!schema.get(keyword).set(), "invalid schema: %s is not supported at the top level", keyword)
-		}
-		for _, p := range schema.get("properties").members() {
-			p.need(isWord(p.name, 64, "_.-"), "invalid schema: a property's name must be 1 to 64 letters, digits or characters of _.-")
+		if tool.get("strict").flag() {
+			d.strictSchema(d.parametersCheck(tool.get("name").str(), schema))
 		}
 	}
 	if choice := body.get("tool_choice").only("type name disable_parallel_tool_use"); choice.set() {
@@ -70,59 +79,74 @@ func (d *anthropicDecoder) tools(body *node) {
 	}
 }
 
+func (d *anthropicDecoder) strictSchema(check schemaCheck) {
+	optional, unions := check.strictClaude()
+	d.optionalProperties += optional
+	d.unionProperties += unions
+	check.root.needAs(d.optionalProperties <= maxOptionalProperties, "Schemas contains too many optional parameters (%d), which would make grammar "+
+		"compilation inefficient. Reduce the number of optional parameters in your tool schemas (limit: %d).", d.optionalProperties, maxOptionalProperties)
+	check.root.needAs(d.unionProperties <= maxUnionProperties, "Schemas contains too many parameters with union types (%d parameters with type arrays or anyOf). "+
+		"This causes exponential compilation cost. Reduce the number of nullable or union-typed parameters (limit: %d parameters with unions).", d.unionProperties, maxUnionProperties)
+}
+
 func (d *anthropicDecoder) settings(body *node) {
-	s, temperature := &d.Settings, body.get("temperature")
+	s, model, temperature := &d.Settings, d.claude(), body.get("temperature")
 	s.MaxTokens = body.get("max_tokens").required().atLeast(1)
 	s.Temperature = temperature.upTo(1)
 
-	thinking := body.get("thinking")
-	switch mode := thinking.get("type"); mode.oneOf("enabled adaptive disabled") {
-	case "enabled":
-		mode.need(!d.adaptiveOnly(), "this model takes adaptive thinking with output_config.effort")
-		budget := thinking.only("type budget_tokens display").get("budget_tokens").required()
-		budget.need(budget.atLeast(minThinkingSpend) < s.MaxTokens, "must be less than max_tokens")
-		d.thinking = true
-	case "disabled":
-		mode.need(!d.alwaysThinks(), "this model cannot stop thinking")
-	case "adaptive":
-		thinking.only("type display")
-		d.thinking = true
-	}
+	d.thinkingMode(body.get("thinking"))
 	tuned := s.Temperature != nil && *s.Temperature != 1
-	temperature.need(!tuned || !d.thinking, "may only be 1 while thinking is on")
-	temperature.need(!tuned || !d.adaptiveOnly(), "not supported with this model")
-	body.get("tool_choice").need(!d.thinking && !d.alwaysThinks() || !d.forcesTool(), "a tool cannot be forced while thinking is on")
+	temperature.needAs(!tuned || !model.adaptiveOnly(), "`temperature` is deprecated for this model.")
+	temperature.needAs(!tuned || !d.thinking, "`temperature` may only be set to 1 when thinking is enabled.")
+	choice := body.get("tool_choice")
+	choice.need(!d.forcesTool() || !model.refusesForcedTools(), `type "tool" and "any" are not supported for this model.`)
+	choice.needAs(!d.forcesTool() || !d.thinking, "Thinking may not be enabled when tool_choice forces tool use.")
+	if !body.get("thinking").set() && model.bindsThinking() && !d.forcesTool() {
+		d.thinking = true // these models think unasked
+	}
 
 	output := body.get("output_config").only("effort format")
 	s.ReasoningEffort = output.get("effort").oneOf("low medium high xhigh max")
+	d.checkEffort(output.get("effort"))
 	if format := output.get("format").only("type schema"); format.set() {
 		format.get("type").required().oneOf("json_schema")
-		schema := format.get("schema").required()
-		d.AnswerSchema = json.RawMessage(schema.raw)
-		checkSchema(schema)
-		checkClosed(schema)
-		eachSchema(schema, func(s *node) {
-			s.need(!s.get("minimum").set() && !s.get("maximum").set(), "invalid schema: bounds on numbers are not supported")
-		})
+		d.strictSchema(d.answerCheck("", format.get("schema").required()))
 	}
 }
 
-func (r *Request) adaptiveOnly() bool { return r.claudeSince(4, 7) }
-func (r *Request) alwaysThinks() bool { return r.claudeSince(5, 5) }
+func (d *anthropicDecoder) thinkingMode(thinking *node) {
+	model, mode := d.claude(), thinking.get("type")
+	thinksBetweenTools := model.family == "sonnet" && model.since(5, 5)
+	switch mode.oneOf("enabled adaptive disabled" + pick(thinksBetweenTools, " between_tools", "")) {
+	case "enabled":
+		mode.needAs(!model.adaptiveOnly(), `"thinking.type.enabled" is not supported for this model. `+
+			`Use "thinking.type.adaptive" and "output_config.effort" to control thinking behavior.`)
+		budget := thinking.only("type budget_tokens display block_binding").get("budget_tokens").required()
+		budget.need(budget.atLeast(minThinkingSpend) < d.Settings.MaxTokens, "must be less than max_tokens")
+		d.thinking = true
+	case "disabled":
+		mode.needAs(!thinksBetweenTools, `To turn thinking off on this model, send "thinking": {"type": "between_tools"} instead of {"type": "disabled"}`)
+		mode.needAs(!model.alwaysThinks(), `"thinking.type.disabled" is not supported for this model.`)
+		thinking.only("type")
+	case "adaptive":
+		mode.needAs(!model.before(4, 6), "adaptive thinking is not supported on this model")
+		thinking.only("type display block_binding")
+		d.thinking = true
+	}
+	d.readBinding(thinking.get("block_binding"))
+}
 
-// claudeSince reports whether the model is an Opus or a Sonnet of this version or later.
-func (r *Request) claudeSince(major, minor int) bool {
-	var x, y int
-	name := strings.Replace(r.Model.Model, "sonnet", "opus", 1)
-	_, _ = fmt.Sscanf(name, "claude-opus-%d-%d", &x, &y)    // what is missing stays 0
-	return x > major || x == major && y >= minor && y < 100 // a larger one is a date
+// add reads a block of text or a file into the history and the prefix.
+func (d *anthropicDecoder) add(at *node, role nanoagent.Role, part nanoagent.Part) {
+	d.say(at, role, part)
+	d.prefix.add(role, part)
 }
 
 func (d *anthropicDecoder) message(m *node) {
 	role := nanoagent.Role(m.only("role content").get("role").required().oneOf("user assistant"))
 	content := m.get("content")
 	if content.kind() != '[' {
-		d.say(m, role, nanoagent.Text(content.text()))
+		d.add(m, role, nanoagent.Text(content.text()))
 		return
 	}
 	kinds := pick(role == nanoagent.RoleUser, "text image document tool_result", "text tool_use thinking redacted_thinking")
@@ -130,20 +154,22 @@ func (d *anthropicDecoder) message(m *node) {
 		switch b.get("type").required().oneOf(kinds) {
 		case "thinking":
 			thought := b.only("type thinking signature").get("thinking").required().str()
-			d.say(b, role, reasoning(thought, d.verify(b.get("signature"), thought)))
+			d.thought(b, thought, thought, b.get("signature").required().str())
 		case "redacted_thinking":
-			d.say(b, role, reasoning("", d.verify(b.only("type data").get("data"), "redacted")))
+			d.thought(b, "", redactedText, b.only("type data").get("data").required().str())
 		case "tool_use":
 			d.marked(b, "type id name input caller toolset_name")
 			id := b.get("id").word(256, "_-")
 			b.need(!d.ids[id], "tool_use ids must be unique")
 			d.ids[id] = true
 			d.call(b, id, b.get("name").text(), b.get("input").required().raw)
+			d.prefix.add(role, nanoagent.Part{Call: &d.open[len(d.open)-1]})
 		case "tool_result":
 			d.marked(b, "type tool_use_id content is_error toolset_name")
 			d.result(b, b.get("tool_use_id").text(), b.get("is_error").flag(), d.content(b.get("content"), "text image document"))
+			d.prefix.addResult(d.Messages[len(d.Messages)-1])
 		default:
-			d.say(b, role, d.part(b))
+			d.add(b, role, d.part(b))
 		}
 	}
 }
@@ -239,14 +265,16 @@ func (e *anthropicEncoder) delta(kind nanoagent.PartKind, text string) {
 func (e *anthropicEncoder) shut(kind nanoagent.PartKind, text string) {
 	if kind == nanoagent.PartText {
 		e.stop(object{"type": "text", "text": text})
+		e.req.prefix.add(nanoagent.RoleAssistant, nanoagent.Text(text))
 		return
 	}
-	e.piece("signature_delta", "signature", e.req.sign(text))
-	e.stop(object{"type": "thinking", "thinking": text, "signature": e.req.sign(text)})
+	signature := e.req.signThinking(text)
+	e.piece("signature_delta", "signature", signature)
+	e.stop(object{"type": "thinking", "thinking": text, "signature": signature})
 }
 
 func (e *anthropicEncoder) redacted() {
-	block := object{"type": "redacted_thinking", "data": e.req.sign("redacted")}
+	block := object{"type": "redacted_thinking", "data": e.req.signThinking(redactedText)}
 	e.start(block)
 	e.stop(block)
 }
@@ -263,6 +291,7 @@ func (e *anthropicEncoder) call(c nanoagent.ToolCall) {
 		block["input"] = pick[any](c.RawArgs == "", c.Args, pick[any](e.finish == nanoagent.FinishLength, object{}, args))
 	}
 	e.stop(block)
+	e.req.prefix.add(nanoagent.RoleAssistant, nanoagent.Part{Call: &c})
 }
 
 func (e *anthropicEncoder) end(resp *nanoagent.Response) object {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/nanoagent/nanoagent"
 )
@@ -22,6 +21,7 @@ func (r *Request) decodeChat(body *node) {
 	choice, format := body.get("tool_choice"), body.get("response_format")
 	r.openAIChoice(choice, func() *node { return choice.get("function").get("name") })
 	r.openAIFormat(format, format.get("json_schema"))
+	r.chatToolsAllowed(body)
 
 	messages := body.get("messages").required()
 	for _, m := range messages.some() {
@@ -40,7 +40,19 @@ func (r *Request) chatSettings(body *node) {
 	r.Settings.MaxTokens = max(old.atLeast(1), limit.atLeast(1))
 	r.Settings.ReasoningEffort = cmp.Or(body.get("reasoning_effort").str(), body.get("reasoning").get("effort").str())
 	r.openAITemperature(body.get("temperature"))
-	r.thinking = r.Model.Model == "deepseek-reasoner" || body.get("thinking").get("type").is("enabled")
+	r.checkEffort(body.get("reasoning_effort"))
+
+	mode := body.get("thinking").get("type")
+	mode.needAs(!mode.is("disabled") || !r.modelIs("kimi-k3.* kimi-k2.7-code*"), "invalid thinking: only type=enabled is allowed for this model")
+	// GLM has the same switch, but does not insist on getting its reasoning back.
+	r.thinking = r.modelIs("deepseek-reasoner") || r.isKimi3() && !mode.is("disabled") || mode.is("enabled") && !r.modelIs("glm-*")
+}
+
+// chatToolsAllowed rejects tools, or a choice of tool, that the model does not take on this protocol.
+func (r *Request) chatToolsAllowed(body *node) {
+	choice := body.get("tool_choice")
+	choice.needAs(!r.isGLM4() || !r.forcesTool(), "Tool choice must be auto")
+	choice.needAs(!r.isKimi3() || !r.thinking || choice.kind() != '{', "tool_choice 'specified' is incompatible with thinking enabled")
 }
 
 func (r *Request) chatMessage(m *node) {
@@ -50,6 +62,8 @@ func (r *Request) chatMessage(m *node) {
 		r.answered(m)
 		r.instruct(nanoagent.Message{Parts: chatContent(content, false)}.Text())
 	case "user":
+		afterTool := len(r.Messages) > 0 && r.Messages[len(r.Messages)-1].Role == nanoagent.RoleTool
+		m.needAs(!afterTool || !r.isMistral(), "Unexpected role 'user' after role 'tool'")
 		r.say(m, nanoagent.RoleUser, chatContent(content, true)...)
 	case "tool":
 		r.result(m, m.get("tool_call_id").text(), false, chatContent(content, false))
@@ -71,12 +85,6 @@ func (r *Request) chatMessage(m *node) {
 	}
 }
 
-// isMistral knows the names of Mistral's own API, such as magistral-small-latest.
-func (r *Request) isMistral() bool {
-	family, _, _ := strings.Cut(r.Model.Model, "-")
-	return strings.HasSuffix(family, "stral") && !strings.Contains(family, "/") && strings.HasSuffix(r.Model.Model, "-latest")
-}
-
 func (r *Request) chatReasoningKept(m *node) {
 	calls := m.get("tool_calls").list()
 	if len(calls) == 0 {
@@ -85,7 +93,7 @@ func (r *Request) chatReasoningKept(m *node) {
 	if r.thinking {
 		m.get("reasoning_content").required()
 	}
-	if r.geminiVersion() >= 3 {
+	if r.gemini().since(3, 0) {
 		r.verifyThought(calls[0].get("extra_content").get("google").get("thought_signature"), calls[0].get("function").get("name").str())
 	}
 }
@@ -150,7 +158,7 @@ func (e *chatEncoder) call(c nanoagent.ToolCall) {
 	index := len(e.calls)
 	entry := func(args string) object {
 		o := object{"id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": args}}
-		if index == 0 && e.req.geminiVersion() >= 3 {
+		if index == 0 && e.req.gemini().since(3, 0) {
 			o["extra_content"] = object{"google": object{"thought_signature": e.req.sign(c.Name)}}
 		}
 		return o

@@ -19,6 +19,10 @@ type Error struct {
 	Param      string
 	Message    string
 	RetryAfter time.Duration
+
+	// Correctable marks a refusal that a client cannot always foresee, and can
+	// answer by sending the same conversation in another way.
+	Correctable bool
 }
 
 func invalid(param, message string) *Error {

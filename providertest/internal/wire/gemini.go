@@ -15,13 +15,12 @@ import (
 // skipSignature stands in for the signature of a call that Gemini did not make.
 const skipSignature = "skip_thought_signature_validator"
 
-// geminiVersion returns the model's major version, or 0 if it is not a Gemini with one.
-func (r *Request) geminiVersion() (major int) {
-	_, _ = fmt.Sscanf(r.Model.Model, "gemini-%d", &major) // what is missing stays 0
-	return major
-}
+func (r *Request) oldGemini() bool { return r.gemini().before(3, 0) }
 
-func (r *Request) oldGemini() bool { return r.geminiVersion() == 1 || r.geminiVersion() == 2 }
+// has returns a test for whether an object has this field.
+func has(field string) func(*node) bool {
+	return func(n *node) bool { return n.get(field).set() }
+}
 
 func (r *Request) verifyThought(signature *node, text string) {
 	if !signature.is(skipSignature) && !signature.is(base64.StdEncoding.EncodeToString([]byte(skipSignature))) {
@@ -48,10 +47,9 @@ func (r *Request) decodeGemini(body *node, u *url.URL) {
 		r.geminiContent(c)
 	}
 	r.answered(contents)
-	if r.geminiVersion() < 3 {
+	if !r.gemini().since(3, 0) {
 		return
 	}
-	has := func(field string) func(*node) bool { return func(p *node) bool { return p.get(field).set() } }
 	for _, c := range currentTurn(contents.list(), func(c *node) bool {
 		return !c.get("role").is("model") && slices.ContainsFunc(c.get("parts").list(), has("text"))
 	}) {
@@ -103,12 +101,13 @@ func (r *Request) geminiSettings(config *node) {
 	r.Settings.ReasoningEffort = strings.ToLower(level.oneOf("minimal low medium high MINIMAL LOW MEDIUM HIGH"))
 	budget.atLeast(-1)
 	level.need(!level.set() || !budget.set(), "cannot be set together with thinkingBudget")
-	level.need(!level.set() || !r.oldGemini(), "not supported with this model")
+	level.needAs(!level.set() || !r.oldGemini(), "Thinking level is not supported for this model.")
+	budget.needAs(string(budget.raw) != "0" || !r.modelIs("gemini-*-pro*"), "Budget 0 is invalid. This model only works in thinking mode.")
+	r.checkEffort(level)
 
 	mediaType := config.get("responseMimeType")
 	if schema := config.get("responseJsonSchema"); schema.set() {
-		checkSchema(schema)
-		r.AnswerSchema = json.RawMessage(schema.raw)
+		r.answerCheck("", schema)
 	} else if schema := config.get("responseSchema"); schema.set() {
 		r.AnswerSchema = openAPISchema(schema)
 	}
@@ -119,7 +118,14 @@ func (r *Request) geminiSettings(config *node) {
 func (r *Request) geminiContent(c *node) {
 	fromModel := c.only("role parts").get("role").oneOf("user model") == "model"
 	role := pick(fromModel, nanoagent.RoleAssistant, nanoagent.RoleUser)
-	for _, p := range c.get("parts").required().some() {
+	parts := c.get("parts").required().some()
+	for _, p := range parts { // text may stand before the responses, which still answer the turn before
+		if result := p.get("functionResponse"); result.set() {
+			p.need(!fromModel, "a function response must be in a user's turn")
+			r.geminiResult(result)
+		}
+	}
+	for _, p := range parts {
 		p.only("text thought thoughtSignature inlineData functionCall functionResponse mediaResolution partMetadata")
 		call, result, signature := p.get("functionCall").only("id name args"), p.get("functionResponse"), p.get("thoughtSignature")
 		if signature.set() {
@@ -130,9 +136,7 @@ func (r *Request) geminiContent(c *node) {
 			p.need(fromModel && len(r.Messages) > 0, "a function call must be the model's, after a user's turn or a function response")
 			id := cmp.Or(call.get("id").str(), fmt.Sprintf("call_%s_%s", c.name, p.name))
 			r.call(call, id, call.get("name").text(), pick(call.get("args").set(), []byte(call.get("args").raw), []byte("{}")))
-		case result.set():
-			p.need(!fromModel, "a function response must be in a user's turn")
-			r.geminiResult(result)
+		case result.set(): // it was read above
 		case p.get("inlineData").set():
 			r.say(p, role, inlineData(p))
 		case p.get("thought").flag():
@@ -161,12 +165,29 @@ func (r *Request) geminiResult(n *node) {
 	if members := response.members(); len(members) == 1 && members[0].kind() == '"' {
 		parts[0].Text = members[0].str()
 	}
+	var fileNames []string
 	for _, p := range n.get("parts").list() {
-		p.need(!r.oldGemini(), "this model takes no files in a function response")
-		parts = append(parts, inlineData(p))
+		p.needAs(!r.oldGemini(), "Multimodal function responses are not supported for this model.")
+		attached := inlineData(p.only("inlineData"))
+		p.needAs(attached.MediaType != "image/gif", "Unsupported MIME type: %s", attached.MediaType)
+		parts = append(parts, attached)
+		fileNames = append(fileNames, p.get("inlineData").get("displayName").str())
 	}
+	checkFileReferences(response, fileNames)
 	r.result(n, cmp.Or(id, name), response.get("error").set(), parts)
 	n.need(r.Messages[len(r.Messages)-1].ToolName == name, "the name is not that of the call")
+}
+
+// checkFileReferences rejects a "$ref" that names no file. Gemini reads any such
+// member of a response as a reference, even in a schema that a tool returned.
+func checkFileReferences(n *node, fileNames []string) {
+	if n.name == "$ref" && n.kind() == '"' {
+		n.needAs(slices.Contains(fileNames, n.str()),
+			"The referenced name `%s` in function_response.response does not match to a display_name in the function_response.parts.", n.str())
+	}
+	for _, kid := range n.kids {
+		checkFileReferences(kid, fileNames)
+	}
 }
 
 type geminiEncoder struct {
@@ -207,7 +228,7 @@ func (e *geminiEncoder) call(c nanoagent.ToolCall) {
 		return
 	}
 	call := object{"name": c.Name, "args": json.RawMessage(arguments(c))}
-	if e.req.geminiVersion() >= 3 {
+	if e.req.gemini().since(3, 0) {
 		call["id"] = c.ID
 	}
 	part := object{"functionCall": call}
@@ -229,7 +250,7 @@ func (e *geminiEncoder) end(resp *nanoagent.Response) object {
 		finish = "MALFORMED_FUNCTION_CALL"
 	}
 	tail := object{"text": ""}
-	if !e.called && len(e.parts) > 0 && e.req.geminiVersion() >= 3 {
+	if !e.called && len(e.parts) > 0 && e.req.gemini().since(3, 0) {
 		tail["thoughtSignature"] = e.req.sign("")
 		e.parts[len(e.parts)-1]["thoughtSignature"] = e.req.sign("")
 	}

@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,6 +88,21 @@ func (n *node) path() string {
 func (n *node) need(ok bool, format string, args ...any) {
 	if !ok && n.doc.fault == nil {
 		n.doc.fault = invalid(n.path(), fmt.Sprintf(format, args...))
+	}
+}
+
+// needAs is need where the vendor's own words are known, and do not start with the place.
+func (n *node) needAs(ok bool, format string, args ...any) {
+	if !ok {
+		n.reject(&Error{Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// reject makes fault the request's, as a 400 about n, unless it has an earlier one.
+func (n *node) reject(fault *Error) {
+	if n.doc.fault == nil {
+		fault.Status, fault.Param = http.StatusBadRequest, n.path()
+		n.doc.fault = fault
 	}
 }
 

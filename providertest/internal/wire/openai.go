@@ -1,22 +1,8 @@
 package wire
 
-import (
-	"encoding/json"
-	"path"
-	"strings"
-)
-
 // This file has what Chat Completions and Responses share.
 
-const efforts = "none minimal low medium high xhigh max"
-
-// reasons reports whether the model is one of OpenAI's reasoning models.
-func (r *Request) reasons() bool {
-	m := r.Model.Model
-	gpt, _ := path.Match("gpt-[5-9]*", m) // the patterns are sound
-	o, _ := path.Match("o[1-9]*", m)
-	return gpt && !strings.Contains(m, "-chat") || o
-}
+const openAIEfforts = "none minimal low medium high xhigh max"
 
 func (r *Request) openAITemperature(n *node) {
 	t := n.upTo(2)
@@ -27,7 +13,7 @@ func (r *Request) openAITemperature(n *node) {
 func (r *Request) openAITool(fn *node) {
 	r.tool(fn.get("name"), fn.get("description"), fn.get("parameters"), "_-")
 	if fn.get("strict").flag() {
-		checkStrict(fn.get("parameters"))
+		r.parametersCheck(fn.get("name").str(), fn.get("parameters")).strictOpenAI()
 	}
 }
 
@@ -45,13 +31,10 @@ func (r *Request) openAIFormat(format, spec *node) {
 	if format.get("type").oneOf("text json_object json_schema") != "json_schema" {
 		return
 	}
-	spec.get("name").word(64, "_-")
-	schema := spec.get("schema").required()
-	r.AnswerSchema = json.RawMessage(schema.raw)
-	schema.need(schema.get("type").is("object"), `invalid schema: the root must have type "object"`)
-	checkSchema(schema)
+	check := r.answerCheck(spec.get("name").word(64, "_-"), spec.get("schema").required())
+	check.objectAtRoot()
 	if spec.get("strict").flag() {
-		checkStrict(schema)
+		check.strictOpenAI()
 	}
 }
 

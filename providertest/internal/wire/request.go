@@ -1,5 +1,7 @@
 // Package wire is the vendor's side of four protocols: it checks and decodes
 // requests, and encodes replies. It shares no code with the providers that it tests.
+// Its rules come from the vendors' references and from errors that their users have
+// published. None may come from the providers' table, or it would share their mistakes.
 //
 // It has no package-level variables, so that a program which never starts a
 // server links none of it.
@@ -73,7 +75,8 @@ type Request struct {
 	wantsEncrypted bool // as Responses does with reasoning
 	thinking       bool
 
-	open []nanoagent.ToolCall // calls that wait for their results
+	open   []nanoagent.ToolCall // calls that wait for their results
+	prefix prefix               // of Claude's next thinking block
 }
 
 // Decode reads a model call. The Request is filled as far as it could be, even beside an error.
@@ -92,7 +95,7 @@ func Decode(p Protocol, r *http.Request, body []byte) (*Request, *Error) {
 		req.decodeResponses(root)
 	case Anthropic:
 		root.need(r.Header.Get("Anthropic-Version") != "", "the anthropic-version header is required")
-		req.decodeAnthropic(root)
+		req.decodeAnthropic(root, r.Header)
 	case Gemini:
 		req.decodeGemini(root, r.URL)
 	}
@@ -152,9 +155,26 @@ func (r *Request) tool(name, description, schema *node, extra string) {
 	spec := nanoagent.ToolSpec{Name: name.word(64, extra), Description: description.str(), Schema: json.RawMessage(schema.raw)}
 	name.need(!r.offers(spec.Name), "tool names must be unique")
 	if schema.set() {
-		checkParameters(schema)
+		r.parametersCheck(spec.Name, schema).parameters()
 	}
 	r.Tools = append(r.Tools, spec)
+}
+
+func (r *Request) parametersCheck(tool string, schema *node) schemaCheck {
+	return schemaCheck{r.Protocol, schema, "function '" + tool + "'"}
+}
+
+// answerCheck takes schema as that of the answer, and checks what holds for any schema.
+func (r *Request) answerCheck(name string, schema *node) schemaCheck {
+	r.AnswerSchema = json.RawMessage(schema.raw)
+	check := schemaCheck{r.Protocol, schema, "response_format '" + name + "'"}
+	check.keywords()
+	return check
+}
+
+// endsWithModel reports whether the request asks the model to go on with its own message.
+func (r *Request) endsWithModel() bool {
+	return len(r.Messages) > 0 && r.Messages[len(r.Messages)-1].Role == nanoagent.RoleAssistant
 }
 
 func (r *Request) offers(tool string) bool {

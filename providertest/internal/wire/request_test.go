@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/nanoagent/nanoagent"
 )
 
 // A sample is a request that its vendor accepts. SIGN(text) stands for the model's signature.
@@ -49,7 +51,10 @@ func (s sample) signed() sample {
 	var signer Request
 	signer.Protocol, _ = s.http()
 	signer.Model.Model = s.model
-	for _, text := range []string{"rs_1", "hm", "f"} {
+	signer.prefix = newPrefix(nil, []nanoagent.ToolSpec{{Name: "f", Schema: []byte(schema)}})
+	signer.prefix.add(nanoagent.RoleUser, nanoagent.Text("hi"))
+	s.body = strings.ReplaceAll(s.body, "SIGN(hm)", signer.signThinking("hm"))
+	for _, text := range []string{"rs_1", "f"} {
 		s.body = strings.ReplaceAll(s.body, "SIGN("+text+")", signer.sign(text))
 	}
 	return s
@@ -63,6 +68,19 @@ func (s sample) with(old, replacement string) sample {
 }
 
 func (s sample) plus(member string) sample { return s.with("{", "{"+member+",") }
+
+// expect checks that s gets a 400 that says want, or is accepted if want is empty.
+func (s sample) expect(t *testing.T, want string) *Request {
+	t.Helper()
+	p, r := s.http()
+	body := strings.ReplaceAll(s.signed().body, "MODEL", s.model)
+	req, err := Decode(p, r, []byte(body))
+	if err == nil && (want != "" || req.Messages[2].ToolName != "f" || req.Messages[2].Text() != "ok") ||
+		err != nil && (want == "" || err.Status != http.StatusBadRequest || !strings.Contains(err.Message, want)) {
+		t.Errorf("%s on %s: want %q, got %+v for\n%s", p, s.model, want, err, body)
+	}
+	return req
+}
 
 func TestRejections(t *testing.T) {
 	const marked = `{"type":"text","text":"x","cache_control":{"type":"ephemeral"}},`
@@ -81,9 +99,9 @@ func TestRejections(t *testing.T) {
 		{chat.with(`"{}"`, `"{"`), "must be a JSON object"},
 		{chat.with("c1", strings.Repeat("c", 41)), "longer than 40"},
 		{chat.with(`"name":"f"`, `"name":"f g"`), "tools.0.function.name"},
-		{chat.with(schema, `{"type":"object"}`), "no properties"},
+		{chat.with(schema, `{"type":"object"}`), "missing properties"},
 		{chat.with(`{"type":"string"}`, `true`), "must be an object"},
-		{chat.with(`{"type":"string"}`, `{"type":"array"}`), "no items"},
+		{chat.with(`{"type":"string"}`, `{"type":"array"}`), "Invalid schema for function 'f': array schema missing items"},
 		{chat.with(`{"type":"string"}`, `{"$ref":"#/$defs/x"}`), "leads nowhere"},
 		{chat.with(`{"type":"string"}`, `{"$ref":"#"}`), ""},
 		{chat.with(`{"type":"string"}`, `{"$ref":"#/properties/%71"}`), ""},
@@ -108,15 +126,15 @@ func TestRejections(t *testing.T) {
 
 		{anthropic.with(`"max_tokens":2000,`, ""), "max_tokens: this field is required"},
 		{anthropic.with("2000", "1024"), "less than max_tokens"},
-		{anthropic.plus(`"temperature":0`), "while thinking"},
-		{anthropic.plus(`"tool_choice":{"type":"any"}`), "cannot be forced"},
+		{anthropic.plus(`"temperature":0`), "when thinking is enabled"},
+		{anthropic.plus(`"tool_choice":{"type":"any"}`), "forces tool use"},
 		{anthropic.plus(`"system":[` + strings.Repeat(marked, 5) + `{"type":"text","text":"x"}]`), "at most 4"},
 		{anthropic.on("claude-opus-4-7"), "adaptive"},
-		{anthropic.on("claude-sonnet-5-5").with(`"enabled","budget_tokens":1024`, `"disabled"`), "cannot stop thinking"},
+		{anthropic.on("claude-sonnet-5-5").with(`"enabled","budget_tokens":1024`, `"disabled"`), "between_tools"},
 		{anthropic.with(`"hi"`, `"\n"`), "blank"},
 		{anthropic.with(`"c1"`, `"functions.f:0"`), "letters, digits"},
-		{anthropic.with(`"thinking":"hm"`, `"thinking":"hm "`), "invalid signature"},
-		{anthropic.signed().on("claude-sonnet-4-5"), "invalid signature"},
+		{anthropic.with(`"thinking":"hm"`, `"thinking":"hm "`), "Invalid `signature`"},
+		{anthropic.signed().on("claude-sonnet-4-5"), ""},
 		{anthropic.with(`{"type":"thinking","thinking":"hm","signature":"SIGN(hm)"},`, ""), "start with its thinking block"},
 		{anthropic.with(`{"type":"tool_result"`, marked+`{"type":"tool_result"`), "followed at once"},
 		{anthropic.with(`"ok"}]}`, `"ok"}]},{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"f","input":{}}]}`), "unique"},
@@ -124,20 +142,14 @@ func TestRejections(t *testing.T) {
 		{gemini.with(`,"thoughtSignature":"SIGN(f)"`, ""), "thoughtSignature: this field is required"},
 		{gemini.with("SIGN(f)", skipSignature), ""},
 		{gemini.signed().on("gemini-3-flash"), "invalid signature"},
-		{gemini.on("gemini-2.5-flash"), "thinkingLevel: not supported"},
+		{gemini.on("gemini-2.5-flash"), "Thinking level is not supported"},
 		{gemini.with(`"model"`, `"assistant"`), "is not one of"},
 		{gemini.with(`{"output":"ok"}`, `"ok"`), "must be an object"},
 		{gemini.with(`"name":"f","response"`, `"name":"g","response"`), "answers no open call"},
 		{gemini.with(`"parametersJsonSchema":{`, `"parameters":{"additionalProperties":false,`), "additionalProperties: unknown field"},
 		{gemini.with(`"parametersJsonSchema":{`, `"parametersJsonSchema":{"$schema":"x",`), "$schema"},
 	} {
-		p, r := c.http()
-		body := strings.ReplaceAll(c.signed().body, "MODEL", c.model)
-		req, err := Decode(p, r, []byte(body))
-		if err == nil && (c.want != "" || req.Messages[2].ToolName != "f" || req.Messages[2].Text() != "ok") ||
-			err != nil && (c.want == "" || !strings.Contains(err.Message, c.want)) {
-			t.Errorf("%s: want %q, got %+v for\n%s", p, c.want, err, body)
-		}
+		c.expect(t, c.want)
 	}
 }
 

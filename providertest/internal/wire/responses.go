@@ -23,7 +23,8 @@ func (r *Request) decodeResponses(body *node) {
 	r.Instructions = body.get("instructions").str()
 	r.wantsEncrypted = slices.ContainsFunc(body.get("include").list(), func(n *node) bool { return n.is("reasoning.encrypted_content") })
 	r.Settings.MaxTokens = body.get("max_output_tokens").atLeast(16)
-	r.Settings.ReasoningEffort = body.get("reasoning").get("effort").oneOf(efforts)
+	r.Settings.ReasoningEffort = body.get("reasoning").get("effort").oneOf(openAIEfforts)
+	r.checkEffort(body.get("reasoning").get("effort"))
 	r.openAITemperature(body.get("temperature"))
 	for _, tool := range body.get("tools").list() {
 		tool.only("type name description parameters strict async defer_loading allowed_callers output_schema")
