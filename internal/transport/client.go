@@ -13,15 +13,12 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 const (
-	defaultIdle     = 5 * time.Minute
-	defaultReply    = 20 * time.Minute
 	defaultMaxReply = 32 << 20
 
 	// net/http sends headers and body in one write only if the body is one slice
@@ -112,7 +109,7 @@ type Sink interface {
 	Event(name string, data []byte) (last bool, err error)
 	// Complete reports whether the events so far make a whole reply.
 	Complete() bool
-	// Size is how many bytes of content the events so far have brought.
+	// Size is how many bytes of content the events so far have brought. A stream makes progress when it grows.
 	Size() int
 	// End is called after a whole reply, for the sink's last checks.
 	End() error
@@ -172,10 +169,7 @@ func (x *exchange) run(ctx context.Context, call Call) error {
 	x.req = x.request(ctx, call)
 
 	x.watch.cancel, x.watch.sink, x.watch.maxReply = cancel, x.sink, max(x.MaxReply, defaultMaxReply)
-	x.watch.limit, x.watch.setting = cmp.Or(x.opts.ReplyTimeout, defaultReply), "Options.ReplyTimeout"
-	if call.Stream {
-		x.expectStream()
-	}
+	x.watch.setTimeouts(&x.opts, call.Stream)
 	x.watch.start()
 	resp, err := x.http.Do(x.req)
 	x.watch.stop()
@@ -185,10 +179,6 @@ func (x *exchange) run(ctx context.Context, call Call) error {
 	defer resp.Body.Close()
 	x.resp, x.watch.body = resp, resp.Body
 	return x.read()
-}
-
-func (x *exchange) expectStream() {
-	x.watch.limit, x.watch.setting = cmp.Or(x.opts.IdleTimeout, defaultIdle), "Options.IdleTimeout"
 }
 
 func (x *exchange) fetchToken(ctx context.Context) error {

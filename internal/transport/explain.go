@@ -110,7 +110,7 @@ func (x *exchange) hint(e *nanoagent.ProviderError) string {
 // broken is the error for a connection that failed or fell silent.
 func (x *exchange) broken(kind, err error) error {
 	if x.watch.fired.Load() {
-		return &nanoagent.ProviderError{Kind: kind, Message: fmt.Sprintf("timed out: nothing came for %v", x.watch.limit), Hint: "see " + x.watch.setting}
+		return x.watch.timedOut(kind)
 	}
 	if errors.Is(err, errFlood) {
 		return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Err: err, Hint: checkURL}

@@ -33,7 +33,7 @@ func (x *exchange) read() error {
 	}
 	labelledStream := strings.HasPrefix(x.resp.Header.Get("Content-Type"), "text/event-stream")
 	if labelledStream {
-		x.expectStream()
+		x.watch.setTimeouts(&x.opts, true)
 	}
 	r := readers.Get().(*bufio.Reader)
 	r.Reset(&x.watch)
@@ -76,6 +76,7 @@ func (x *exchange) readWhole(r *bufio.Reader) error {
 	if x.resp.ContentLength > int64(x.MaxReply) {
 		return TooLarge(x.MaxReply)
 	}
+	x.watch.expectWhole()
 	body, err := r.Peek(r.Size()) // most replies fit, and need no copy
 	if err == nil {
 		body, err = io.ReadAll(io.LimitReader(r, int64(x.MaxReply)+1))
