@@ -15,11 +15,13 @@ const (
 	defaultFailures = 3
 	defaultCooldown = 30 * time.Second
 	maxRest         = 10 * time.Minute // however long a vendor asks for
+	shortWait       = time.Minute      // enough for a limit per minute to pass
 )
 
 // A Fallback tries providers in order, moving on when one is unreachable,
 // overloaded, rate limited or out of quota. Other errors, such as a bad key,
-// are returned: they need attention, not cover.
+// are returned: they need attention, not cover. A request that is too large for
+// one provider's rate limit moves on too, and smaller ones still go to that provider.
 //
 // Deltas of two providers never mix. If one fails after its first delta, Chat
 // returns a retryable error, and the loop's next attempt starts with another.
@@ -71,6 +73,7 @@ func (f *Fallback) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent
 	}
 	var errs []error
 	var spent *nanoagent.Response
+	worthRetrying := false
 	for _, i := range f.order(req.Cache) {
 		attempt.Model = describe(f.Providers[i])
 		resp, err := f.Providers[i].Chat(ctx, &attempt)
@@ -85,10 +88,16 @@ func (f *Fallback) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent
 		if ctx.Err() != nil {
 			return spent, err
 		}
-		if errs = append(errs, err); !isOutage(err) {
+		errs = append(errs, err)
+		if isTooLargeForRateLimit(err) && !shown {
+			continue // the provider is well, so this counts as no failure
+		}
+		if !isOutage(err) {
 			break
 		}
-		f.failed(i, err, shown && req.Cache == nil)
+		if mayPass := f.failed(i, err, shown && req.Cache == nil); mayPass {
+			worthRetrying = true
+		}
 		if shown && len(f.Providers) > 1 {
 			if req.Cache != nil {
 				req.Cache.Store(f, i)
@@ -97,7 +106,24 @@ func (f *Fallback) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent
 			return spent, &nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Err: err}
 		}
 	}
+	if worthRetrying {
+		hideOverflows(errs)
+	}
 	return spent, allFailed(errs)
+}
+
+func isTooLargeForRateLimit(err error) bool {
+	return errors.Is(err, nanoagent.ErrRateLimit) && errors.Is(err, nanoagent.ErrContextFull)
+}
+
+// hideOverflows keeps only the text of each error that says the request is too large. On seeing
+// one the loop would give up or shrink the prompt, though another provider may soon take it whole.
+func hideOverflows(errs []error) {
+	for i, err := range errs {
+		if errors.Is(err, nanoagent.ErrContextFull) {
+			errs[i] = errors.New(err.Error())
+		}
+	}
 }
 
 func isOutage(err error) bool {
@@ -166,7 +192,8 @@ func (f *Fallback) succeeded(i int) {
 	}
 }
 
-func (f *Fallback) failed(i int, err error, restNow bool) {
+// failed records an outage, and reports whether it may pass in time for the loop's next attempt.
+func (f *Fallback) failed(i int, err error, restNow bool) (mayPass bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.health == nil {
@@ -175,10 +202,12 @@ func (f *Fallback) failed(i int, err error, restNow bool) {
 	h := &f.health[i]
 	h.failures++
 	rest := min(retryAfter(err), maxRest)
-	if restNow || h.failures >= cmp.Or(f.Failures, defaultFailures) {
+	keepsFailing := h.failures >= cmp.Or(f.Failures, defaultFailures)
+	if restNow || keepsFailing {
 		rest = max(rest, cmp.Or(f.Cooldown, defaultCooldown))
 	}
 	if until := time.Now().Add(rest); until.After(h.until) {
 		h.until = until
 	}
+	return nanoagent.Retryable(err) && !keepsFailing && retryAfter(err) <= shortWait
 }

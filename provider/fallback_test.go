@@ -3,6 +3,8 @@ package provider_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -111,4 +113,46 @@ func TestFallbackCountsFailedAttempts(t *testing.T) {
 	if err != nil || resp.Usage.InputTokens != 7 || resp.Message.Model != "groq/b" || f.Describe().Vendor != "groq" {
 		t.Errorf("got %+v, %v", resp, err)
 	}
+}
+
+// tooLargeForGroq fails as Groq does for a request beyond its limit per minute.
+func tooLargeForGroq() *stub {
+	return &stub{status: 413, header: http.Header{"Retry-After": {"60"}}, reply: vendorError("rate_limit_exceeded", groqTooLarge)}
+}
+
+func TestFallbackCoversARequestTooLargeForTheRateLimit(t *testing.T) {
+	groq := tooLargeForGroq()
+	f := fallback(groq.provider(t, "groq", provider.Options{}), pt.Reply("spare"))
+	for range 5 {
+		if got := answer(t, f); got != "spare" {
+			t.Fatalf("got %q", got)
+		}
+	}
+	*groq = stub{reply: whole("'content':'groq'")}
+	if got := answer(t, f); got != "groq" {
+		t.Errorf("a smaller request went to %q", got)
+	}
+}
+
+func TestFallbackRetriesTheSpareBeforeItReportsAnOverflow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		groq, down := tooLargeForGroq().provider(t, "groq", provider.Options{}), pt.Fail(nanoagent.ErrUnavailable)
+		agent := &nanoagent.Agent{Provider: fallback(groq, pt.New(t, down, down, pt.Reply("spare")))}
+		if _, err := agent.Run(t.Context(), hello()); err != nil {
+			t.Errorf("a short outage of the spare ended the run: %v", err)
+		}
+
+		f := fallback(groq, down)
+		for attempt, overflow := range []bool{false, false, true} {
+			_, err := chat(t, f, false)
+			if expect(t, fmt.Sprint(err), "too large"); errors.Is(err, nanoagent.ErrContextFull) != overflow {
+				t.Errorf("attempt %d: got %v", attempt+1, err)
+			}
+		}
+		for _, spare := range []pt.Step{pt.Fail(nanoagent.ErrQuota), limited(time.Hour)} {
+			if _, err := chat(t, fallback(groq, spare), false); !errors.Is(err, nanoagent.ErrContextFull) {
+				t.Errorf("with a spare that will not be back soon: got %v", err)
+			}
+		}
+	})
 }

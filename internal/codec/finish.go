@@ -3,6 +3,7 @@ package codec
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
@@ -26,7 +27,7 @@ func (r *Reply) Stop(reason string) {
 // StopNative is Stop for the reason of the vendor behind a gateway, which counts only if it is known and bad.
 func (r *Reply) StopNative(reason string) {
 	finish, kind := readReason(reason)
-	if finish == nanoagent.FinishLength || finish == nanoagent.FinishContentFilter || errors.Is(kind, nanoagent.ErrBadCall) {
+	if finish == nanoagent.FinishLength || finish == nanoagent.FinishContentFilter || kind != nil && !errors.Is(kind, nanoagent.ErrBadReply) {
 		r.Stop(reason)
 	}
 }
@@ -34,21 +35,40 @@ func (r *Reply) StopNative(reason string) {
 // Complete reports whether the model has said why it stopped.
 func (r *Reply) Complete() bool { return r.stopped }
 
+// readReason says how a reply ended, or what kind of error it is. A reason passes for a
+// whole reply only if it is known exactly, while one telling word is enough to show a bad one.
 func readReason(reason string) (finish nanoagent.Finish, kind error) {
-	switch strings.ToLower(reason) {
+	reason = strings.ToLower(reason)
+	switch reason {
 	case "stop", "end_turn", "stop_sequence", "completed", "complete", "eos", "eos_token", "end", "normal":
 		return nanoagent.FinishStop, nil
 	case "tool_calls", "tool_call", "tool_use", "function_call":
 		return nanoagent.FinishToolCalls, nil
-	case "length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded", "incomplete", "continuation":
+	case "incomplete", "continuation":
 		return nanoagent.FinishLength, nil
-	case "content_filter", "content_filtered", "refusal", "sensitive", "safety", "recitation", "language", "blocklist", "prohibited_content",
-		"spii", "model_armor", "image_safety", "image_prohibited_content", "image_recitation", "guardrail_intervened", "escalation", "pup_limited_disabled":
+	case "language", "spii", "model_armor", "escalation", "pup_limited_disabled":
 		return nanoagent.FinishContentFilter, nil
-	case "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls", "malformed_response", "function_call_filter: malformed_function_call":
-		return "", nanoagent.ErrBadCall
-	case "error", "failed", "network_error", "insufficient_system_resource", "abort", "cancelled", "timeout", "other":
+	case "other":
 		return "", nanoagent.ErrUnavailable
+	}
+	mentions := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(reason, word) })
+	}
+	switch {
+	case mentions("malformed", "unexpected_tool", "too_many_tool"):
+		return "", nanoagent.ErrBadCall
+	case mentions("context_window", "context_length", "model_length"): // a higher MaxTokens would not help, but a shorter prompt will
+		return "", nanoagent.ErrContextFull
+	case mentions("length", "max_tokens", "output_tokens", "completion_tokens", "token_limit"):
+		return nanoagent.FinishLength, nil
+	case mentions("filter", "refus", "sensitive", "safety", "recitation", "blocklist", "blocked", "prohibited", "guardrail", "policy", "moderation"):
+		return nanoagent.FinishContentFilter, nil
+	case mentions("error", "fail", "abort", "cancel", "timeout", "insufficient", "overload"):
+		return "", nanoagent.ErrUnavailable
+	case mentions("repetition"): // the server stopped a model that was going in circles
+		return "", nanoagent.ErrCutStream
+	case mentions("missing_thought_signature"):
+		return "", nanoagent.ErrBadRequest
 	default:
 		return "", nanoagent.ErrBadReply
 	}

@@ -31,7 +31,7 @@ func Reported(body []byte) error { return &reported{slices.Clone(body)} }
 
 // Unexpected is the error for a body that is not a model's reply.
 func Unexpected(body []byte) error {
-	if f := parseFault(body); f.marked || f.message != "" && f.labels != "" {
+	if f := parseFault(body); f.marked || f.message != "" && len(f.labels) > 0 {
 		return Reported(body)
 	}
 	return &nanoagent.ProviderError{Kind: nanoagent.ErrBadReply, Message: "got " + describe(body), Hint: checkURL}
@@ -71,14 +71,18 @@ func (x *exchange) classify(body []byte) *nanoagent.ProviderError {
 	if f.message == "" {
 		f.message = describe(body)
 	}
-	e := &nanoagent.ProviderError{Code: f.code, Message: f.message, RetryAfter: cmp.Or(retryAfter(x.replyHeader()), f.retryAfter)}
+	e := &nanoagent.ProviderError{Code: f.code, Message: f.message}
 	if strings.HasPrefix(f.message, webPage) { // its words are no vendor's
 		f.message = ""
 		if x.status() != http.StatusUnauthorized && x.status() != http.StatusProxyAuthRequired {
 			e.Hint = cmp.Or(x.proxyHint(), checkURL)
 		}
 	}
-	e.Kind = cmp.Or(x.Spec.ErrorCodes[f.code], f.kind(x.status()))
+	e.RetryAfter = cmp.Or(waitInHeader(x.replyHeader()), f.retryAfter, waitInMessage(f.message))
+	e.Kind = gatherEvidence(&f, x.status(), x.Spec.ErrorCodes[f.code], e.RetryAfter).kind()
+	if e.Is(errTooLargeForRate) {
+		e.RetryAfter = 0 // Groq names a wait, though none would help
+	}
 	if to, err := x.resp.Location(); err == nil && x.status()/100 == 3 {
 		e.Kind, e.Message = nanoagent.ErrBadReply, fmt.Sprintf("it redirects to %s://%s%s", to.Scheme, to.Host, to.Path)
 		e.Hint = "a key goes only to the address it was given for; if that is the vendor, make it the base URL"
@@ -96,6 +100,8 @@ func (x *exchange) hint(e *nanoagent.ProviderError) string {
 		return "check the account's balance and limits"
 	case e.Is(nanoagent.ErrUnknownModel):
 		return x.ModelHint()
+	case e.Is(errTooLargeForRate):
+		return "shorten the history or the tools' results, lower Settings.MaxTokens, or have the account's limit raised"
 	case e.Is(nanoagent.ErrContextFull):
 		return "shorten the history or the tools' results, lower Settings.MaxTokens, or use a model with a larger window"
 	case e.Status == http.StatusBadGateway || e.Status == http.StatusGatewayTimeout:
