@@ -3,5 +3,5 @@
 //
 // Any number of processes on one machine may share a folder. What a call has
 // acknowledged is on disk, and new files and folders are private to the user.
-// Between calls a store holds nothing, so there is nothing to close.
+// Between calls a store holds no file open, so there is nothing to close.
 package filestore

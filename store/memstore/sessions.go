@@ -3,9 +3,9 @@
 package memstore
 
 import (
-	"cmp"
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +20,7 @@ type Sessions struct {
 
 	mu   sync.Mutex
 	logs map[nanoagent.Key]log
+	ids  map[string][]string // of each owner's sessions, sorted
 }
 
 type log struct {
@@ -54,7 +55,10 @@ func (s *Sessions) append(key nanoagent.Key, records []nanoagent.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logs == nil {
-		s.logs = map[nanoagent.Key]log{}
+		s.logs, s.ids = map[nanoagent.Key]log{}, map[string][]string{}
+	}
+	if i, found := slices.BinarySearch(s.ids[key.Owner], key.ID); !found {
+		s.ids[key.Owner] = slices.Insert(s.ids[key.Owner], i, key.ID)
 	}
 	s.logs[key] = l
 	return nil
@@ -90,26 +94,34 @@ func (s *Sessions) Records(_ context.Context, key nanoagent.Key, after int64) it
 func (s *Sessions) List(_ context.Context, owner string) ([]nanoagent.SessionInfo, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var list []nanoagent.SessionInfo
-	for key, l := range s.logs {
-		if key.Owner == owner {
-			list = append(list, nanoagent.SessionInfo{Key: key, Updated: l.updated})
-		}
+	return s.describe(owner, s.ids[owner]), nil
+}
+
+// ListPage implements [store.Pager].
+func (s *Sessions) ListPage(_ context.Context, owner, after string, limit int) ([]nanoagent.SessionInfo, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	start, found := slices.BinarySearch(s.ids[owner], after)
+	if found {
+		start++
 	}
-	slices.SortFunc(list, func(a, b nanoagent.SessionInfo) int { return cmp.Compare(a.Key.ID, b.Key.ID) })
-	return list, nil
+	ids := s.ids[owner][start:]
+	return s.describe(owner, ids[:min(limit, len(ids))]), nil
+}
+
+func (s *Sessions) describe(owner string, ids []string) (list []nanoagent.SessionInfo) {
+	for _, id := range ids {
+		key := nanoagent.Key{Owner: owner, ID: id}
+		list = append(list, nanoagent.SessionInfo{Key: key, Updated: s.logs[key].updated})
+	}
+	return list
 }
 
 // Owners implements [nanoagent.SessionStore].
 func (s *Sessions) Owners(context.Context) ([]string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var owners []string
-	for key := range s.logs {
-		owners = append(owners, key.Owner)
-	}
-	slices.Sort(owners)
-	return slices.Compact(owners), nil
+	return slices.Sorted(maps.Keys(s.ids)), nil
 }
 
 // Delete implements [nanoagent.SessionStore].
@@ -122,5 +134,11 @@ func (s *Sessions) Delete(ctx context.Context, key nanoagent.Key) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.logs, key)
+	if i, found := slices.BinarySearch(s.ids[key.Owner], key.ID); found {
+		s.ids[key.Owner] = slices.Delete(s.ids[key.Owner], i, i+1)
+	}
+	if len(s.ids[key.Owner]) == 0 {
+		delete(s.ids, key.Owner)
+	}
 	return nil
 }

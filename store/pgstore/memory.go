@@ -71,7 +71,11 @@ func (s *Store) addHistory(ctx context.Context, db db, owner string, entry nanoa
 
 const (
 	latestSQL = `SELECT num, time, text FROM nanoagent_history WHERE owner_hash = $1 AND num < $2 ORDER BY num DESC LIMIT $3`
-	searchSQL = `SELECT num, time, text FROM nanoagent_history WHERE owner_hash = $1 AND num < $2 AND grams @> $4 ORDER BY num DESC LIMIT $3`
+
+	// The index holds the buckets that the grams fall in, so the grams themselves are checked too.
+	searchSQL = `SELECT num, time, text FROM nanoagent_history
+		WHERE owner_hash = $1 AND num < $2 AND grams @> $4 AND nanoagent_buckets(grams) @> nanoagent_buckets($4)
+		ORDER BY num DESC LIMIT $3`
 )
 
 // SearchHistory implements [nanoagent.Memory]. An index of short substrings
@@ -123,7 +127,7 @@ func grams(s string) []int32 {
 	return slices.Sorted(maps.Keys(seen))
 }
 
-// ownerGram lets the index leave out other owners' entries.
+// ownerGram lets the index leave out other owners' entries. It must come last in a list of grams.
 func ownerGram(owner string) int32 { return int32(crc32.ChecksumIEEE(hash(owner))) }
 
 // Erase implements [nanoagent.Memory].

@@ -12,7 +12,7 @@ import (
 var migrations embed.FS
 
 const (
-	schemaVersion = 1
+	schemaVersion = 2
 	migrationLock = 0x6e616e6f6167656e // "nanoagen"
 )
 

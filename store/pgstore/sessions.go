@@ -108,14 +108,29 @@ func (s *Store) stillThere(ctx context.Context, session int64) error {
 
 // List implements [nanoagent.SessionStore].
 func (s *Store) List(ctx context.Context, owner string) ([]nanoagent.SessionInfo, error) {
-	list, err := read(ctx, s, func(row pgx.CollectableRow) (info nanoagent.SessionInfo, err error) {
+	list, err := read(ctx, s, toSessionInfo(owner), `SELECT id, updated FROM nanoagent_sessions WHERE owner_hash = $1 AND last_seq > 0`, hash(owner))
+	slices.SortFunc(list, func(a, b nanoagent.SessionInfo) int { return cmp.Compare(a.Key.ID, b.Key.ID) })
+	return list, err
+}
+
+// listPageSQL names the start of the id as the index has it. The whole id settles ties.
+const listPageSQL = `
+	SELECT id, updated FROM nanoagent_sessions
+	WHERE owner_hash = $1 AND substr(id, 1, 256) >= substr($2::bytea, 1, 256) AND id > $2 AND last_seq > 0
+	ORDER BY substr(id, 1, 256), id LIMIT $3`
+
+// ListPage implements [store.Pager].
+func (s *Store) ListPage(ctx context.Context, owner, after string, limit int) ([]nanoagent.SessionInfo, error) {
+	return read(ctx, s, toSessionInfo(owner), listPageSQL, hash(owner), []byte(after), limit)
+}
+
+func toSessionInfo(owner string) pgx.RowToFunc[nanoagent.SessionInfo] {
+	return func(row pgx.CollectableRow) (info nanoagent.SessionInfo, err error) {
 		var id []byte
 		err = row.Scan(&id, &info.Updated)
 		info.Key = nanoagent.Key{Owner: owner, ID: string(id)}
 		return info, err
-	}, `SELECT id, updated FROM nanoagent_sessions WHERE owner_hash = $1 AND last_seq > 0`, hash(owner))
-	slices.SortFunc(list, func(a, b nanoagent.SessionInfo) int { return cmp.Compare(a.Key.ID, b.Key.ID) })
-	return list, err
+	}
 }
 
 // Owners implements [nanoagent.SessionStore].

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 var sessionChecks = []check[sessionTest]{
@@ -19,6 +20,7 @@ var sessionChecks = []check[sessionTest]{
 	{"Records starts after a number", sessionTest.after},
 	{"keys share nothing", sessionTest.keys},
 	{"List tells the last append", sessionTest.updated},
+	{"pages add up to List", sessionTest.pages},
 	{"Delete removes one session", sessionTest.delete},
 	{"Append refuses wrong numbers", sessionTest.numbers},
 	{"a released lease is void", sessionTest.released},
@@ -117,6 +119,38 @@ func (t sessionTest) empty() {
 		t.expectOwners()
 		t.must("Release", lease.Release())
 	}
+}
+
+// pages checks [store.Pager], with ids that sort differently once they are escaped, cut or hashed.
+func (t sessionTest) pages() {
+	long := strings.Repeat("L", 300)
+	ids := []string{"\x00", "A", long + "1", long + "2", long + "3", "a", "a b", "a-b", "é", "\xff"}
+	for _, id := range slices.Backward(ids) {
+		t.add(nanoagent.Key{Owner: "owner", ID: id}, message(1, "a"))
+	}
+	t.add(nanoagent.Key{Owner: "other", ID: "b"}, message(1, "a"))
+	t.hold(nanoagent.Key{Owner: "owner", ID: "B"}) // which has no records
+	expectPage := func(after string, limit int, want ...string) {
+		t.Helper()
+		page, err := store.ListPage(t.ctx, t.store, "owner", after, limit)
+		t.must("ListPage", err)
+		var got []string
+		for _, s := range page {
+			equal(t.test, "the owner of a listed session", "owner", s.Key.Owner)
+			got = append(got, s.Key.ID)
+		}
+		equal(t.test, fmt.Sprintf("ListPage after %.40q", after), want, got)
+	}
+	after := ""
+	for page := range slices.Chunk(ids, 3) {
+		expectPage(after, 3, page...)
+		after = page[len(page)-1]
+	}
+	expectPage(after, 3)
+	expectPage("M", 2, "a", "a b")
+	t.must("Delete", t.store.Delete(t.ctx, nanoagent.Key{Owner: "owner", ID: "a-b"}))
+	t.add(nanoagent.Key{Owner: "owner", ID: "c"}, message(1, "a"))
+	expectPage("a b", 2, "c", "é")
 }
 
 func (t sessionTest) roundTrip() {
