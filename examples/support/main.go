@@ -61,7 +61,7 @@ func serve(ctx context.Context, listener net.Listener, model nanoagent.LLMProvid
 	if err != nil {
 		return err
 	}
-	server := &http.Server{Handler: site(b.api), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := newServer(site(b.api))
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	slog.Info("open http://" + listener.Addr().String())
@@ -72,4 +72,15 @@ func serve(ctx context.Context, listener net.Listener, model nanoagent.LLMProvid
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	return errors.Join(err, b.api.Shutdown(ctx), server.Shutdown(ctx), b.close(ctx))
+}
+
+// newServer drops clients that stall, on the page's routes as on the API's.
+// ReadTimeout covers only the request, so it does not cut an event stream.
+func newServer(handler http.Handler) *http.Server {
+	return &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+	}
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/nanoagent/nanoagent/internal/prompt"
 	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
-	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 // A chat is one request to /v1/chat/completions.
@@ -40,7 +39,7 @@ type chat struct {
 
 func (h *Handler) chat(w *reply, r request) error {
 	var q chatRequest
-	if err := h.decode(w, r, &q, jsonx.Lenient); err != nil {
+	if err := unmarshal(r.body, &q, jsonx.Lenient); err != nil {
 		return err
 	}
 	ctx, cancel := r.until(h.chats)
@@ -133,7 +132,7 @@ func (c *chat) chunk(text string, finish *string) error {
 // run uses a session that nobody keeps, which gives tools the owner and the model its memory.
 func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) (text, finish string, err error) {
 	defer engine.Recover(&err)
-	c.agent.Store = new(memstore.Sessions)
+	c.agent.Store = new(scratchStore)
 	c.agent.Limits.MemoryWindow = math.MaxInt32 // or the same history would go into memory with each request
 	if c.agent.Briefing == nil {                // the client keeps the history, so a clock here would spoil the cached prefix
 		c.agent.Briefing = func(context.Context) string { return "" }

@@ -45,13 +45,15 @@ type chatMessage struct {
 	Content   chatContent `json:"content"`
 	Refusal   string      `json:"refusal"`
 	CallID    string      `json:"tool_call_id"`
-	ToolCalls []struct {
-		ID       string `json:"id"`
-		Function struct {
-			Name      string `json:"name"`
-			Arguments string `json:"arguments"`
-		} `json:"function"`
-	} `json:"tool_calls"`
+	ToolCalls []chatCall  `json:"tool_calls"`
+}
+
+type chatCall struct {
+	ID       string `json:"id"`
+	Function struct {
+		Name      string `json:"name"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
 }
 
 // chatContent is a string or a list of parts.
@@ -113,7 +115,7 @@ func (q *chatRequest) apply(agent *nanoagent.Agent) ([]nanoagent.Message, error)
 	if n := cmp.Or(q.MaxCompletionTokens, q.MaxTokens); n > 0 && (s.MaxTokens == 0 || n < s.MaxTokens) {
 		s.MaxTokens = n
 	}
-	var msgs []nanoagent.Message
+	msgs := make([]nanoagent.Message, 0, len(q.Messages))
 	instructions, asked := []string{agent.Instructions}, false
 	for i := range q.Messages {
 		m, err := q.Messages[i].convert()
@@ -144,7 +146,11 @@ func (c *chatMessage) convert() (m nanoagent.Message, err error) {
 	case c.Role != "system" && c.Role != "developer":
 		return m, invalid("unknown role %q", text.Short(c.Role, 40))
 	}
-	for _, p := range append(c.Content, chatPart{Type: "refusal", Refusal: c.Refusal}) {
+	if c.Refusal != "" {
+		c.Content = append(c.Content, chatPart{Type: "refusal", Refusal: c.Refusal})
+	}
+	m.Parts = make([]nanoagent.Part, 0, len(c.Content)+len(c.ToolCalls))
+	for _, p := range c.Content {
 		switch {
 		case p.Type == "text" || p.Type == "refusal":
 			if s := p.Text + p.Refusal; !text.Blank(s) {
@@ -164,10 +170,22 @@ func (c *chatMessage) convert() (m nanoagent.Message, err error) {
 		if m.Role != nanoagent.RoleAssistant {
 			return m, invalid("a %s message cannot hold tool calls", c.Role)
 		}
-		m.Parts = append(m.Parts, nanoagent.Part{Kind: nanoagent.PartCall,
-			Call: &nanoagent.ToolCall{ID: call.ID, Name: call.Function.Name, Args: []byte(call.Function.Arguments)}})
+		if call.Function.Name == "" {
+			return m, invalid("a tool call needs function.name")
+		}
+		m.Parts = append(m.Parts, nanoagent.Part{Kind: nanoagent.PartCall, Call: call.convert()})
 	}
 	return m, nil
+}
+
+// convert quotes arguments that are not a JSON object. The loop would repair them, which takes
+// hundreds of times their size and is of no use for a call that will not run.
+func (c *chatCall) convert() *nanoagent.ToolCall {
+	args, ok := jsonx.Object([]byte(c.Function.Arguments))
+	if !ok {
+		args = append(jsonx.AppendString([]byte(`{"malformed_arguments":`), c.Function.Arguments), '}')
+	}
+	return &nanoagent.ToolCall{ID: c.ID, Name: c.Function.Name, Args: args}
 }
 
 // fileData never fetches: that would let any client make the server call any address.

@@ -49,7 +49,7 @@ type Options struct {
 	MaxRequests  int    // of one owner at once, open streams included; 0 means 1,000
 
 	// ClientTimeout is how long a client may take to send its body, or to take
-	// one write, before it is dropped. 0 means 30 seconds.
+	// one write, before it is dropped, whether or not it is authenticated. 0 means 30 seconds.
 	ClientTimeout time.Duration
 
 	// TrustedOrigins, such as "https://app.example.com", may post from a browser
@@ -82,10 +82,11 @@ type Handler struct {
 //go:embed openapi.yaml
 var openAPI []byte
 
-// A request is an HTTP request whose owner is known.
+// A request is an HTTP request whose owner is known and whose body has arrived.
 type request struct {
 	*http.Request
 	owner string
+	body  []byte
 }
 
 type route struct {
@@ -170,7 +171,10 @@ func (h *Handler) mount() {
 }
 
 // ServeHTTP implements [http.Handler].
-func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h.startBodyTimeout(w, r)
+	h.mux.ServeHTTP(w, r)
+}
 
 func (h *Handler) endpoint(serve func(*Handler, *reply, request) error) http.HandlerFunc {
 	return func(rw http.ResponseWriter, r *http.Request) {
@@ -179,10 +183,16 @@ func (h *Handler) endpoint(serve func(*Handler, *reply, request) error) http.Han
 		defer cancel(nil)
 		r = r.WithContext(ctx)
 		v := &visit{cancel, make(chan struct{})}
+		var body []byte
 		owner, err := h.admit(w, r, v)
 		if err == nil {
 			defer h.release(owner, v)
-			err = serve(h, w, request{r, owner})
+			body, err = h.readBody(w, r)
+		}
+		if err == nil {
+			err = serve(h, w, request{r, owner, body})
+		} else {
+			closeAfterReply(w, r)
 		}
 		if err != nil && !errors.Is(err, errClientGone) {
 			w.fail(h.explain(r, errors.Join(err, context.Cause(ctx))))

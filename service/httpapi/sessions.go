@@ -5,20 +5,22 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 const (
 	maxPage      = 1000
 	maxPageBytes = 4 << 20
+	cursorBytes  = 128 // more than any cursor takes
 )
 
 // inSession is the only place where a key is made, and always of the request's owner.
@@ -60,13 +62,12 @@ func (h *Handler) listSessions(w *reply, r request) error {
 	if err != nil {
 		return err
 	}
-	all, err := agent.Store.List(r.Context(), r.owner)
+	sessions, err := store.ListPage(r.Context(), agent.Store, r.owner, after, limit+1) // one more tells whether there are more
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(s nanoagent.SessionInfo) bool { return s.Key.ID <= after })
-	list := sessionList{More: len(all) > limit}
-	for _, s := range all[:min(limit, len(all))] {
+	list := sessionList{More: len(sessions) > limit}
+	for _, s := range sessions[:min(limit, len(sessions))] {
 		list.Sessions = append(list.Sessions, sessionInfo{s.Key.ID, s.Updated.UTC()})
 	}
 	return w.json(http.StatusOK, list)
@@ -106,25 +107,32 @@ func (h *Handler) readSession(w *reply, r request, key nanoagent.Key) error {
 	return w.json(http.StatusOK, t)
 }
 
+// fill adds messages while the page, as it will be sent, stays within maxPageBytes.
+// The first goes in whatever its size, or the client could never get past it.
 func (t *transcript) fill(ctx context.Context, reader *engine.Reader, limit int) error {
-	size := 0
+	size := encodedSize(t) + cursorBytes
 	for e, err := range reader.Events(ctx) {
 		switch {
 		case err != nil:
 			return err
 		case e.Kind == service.EventRestart:
 			return notFound("place in this session: it was deleted since")
-		case e.Message == nil:
-		case len(t.Messages) == limit || size > maxPageBytes:
-			t.More = true
-			return nil
-		default:
+		case e.Message != nil:
+			size += encodedSize(e.Message) + len(",")
+			if len(t.Messages) == limit || len(t.Messages) > 0 && size > maxPageBytes {
+				t.More = true
+				return nil
+			}
 			t.Messages = append(t.Messages, e.Message)
-			size += len(e.Message.Text) + len(e.Message.Reasoning)
 		}
 		t.Cursor = e.Cursor
 	}
 	return nil
+}
+
+func encodedSize(v any) int {
+	data, _ := json.Marshal(v, jsonx.Lenient) // sending the page reports the error
+	return len(data)
 }
 
 func (h *Handler) deleteSession(w *reply, r request, key nanoagent.Key) error {
@@ -147,7 +155,7 @@ func (h *Handler) send(w *reply, r request, key nanoagent.Key) error {
 		Text  string   `json:"text"`
 		Files [][]byte `json:"files"`
 	}
-	if err := h.decode(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
+	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
 	if _, err := h.runner.Agent(r.Context(), key.Owner); err != nil { // say so now, rather than accept and fail
@@ -173,7 +181,7 @@ func (h *Handler) decide(w *reply, r request, key nanoagent.Key) error {
 			Note    string `json:"note"`
 		} `json:"decisions"`
 	}
-	if err := h.decode(w, r, &body, json.RejectUnknownMembers(true)); err != nil {
+	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
 	var decisions []nanoagent.Decision

@@ -1,12 +1,9 @@
 package httpapi
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -14,7 +11,6 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
@@ -112,39 +108,4 @@ func (w *reply) keepAlive(gone func()) (stop func()) {
 		}
 	})
 	return func() { close(done); wg.Wait() }
-}
-
-// decode reads the request's JSON body into v.
-func (h *Handler) decode(w *reply, r request, v any, opts json.Options) error {
-	tooLarge := &apiError{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the body is over %d bytes", h.opts.MaxBodyBytes)}
-	if r.ContentLength > h.opts.MaxBodyBytes {
-		return tooLarge
-	}
-	_ = w.control.SetReadDeadline(time.Now().Add(w.timeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w.ResponseWriter, r.Body, h.opts.MaxBodyBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return &apiError{http.StatusRequestTimeout, "timeout", "the body took too long to arrive"}
-	} else if err != nil {
-		return invalid("the body broke off")
-	}
-	_ = w.control.SetReadDeadline(time.Time{})
-	return unmarshal(body, v, opts)
-}
-
-func unmarshal(body []byte, v any, opts json.Options) error {
-	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), v, opts)
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case err == nil:
-		return nil
-	case !ok:
-		return invalid("the body is not JSON in UTF-8: %s", text.Short(err.Error(), 200))
-	case semantic.JSONPointer == "":
-		return invalid("the body must be a JSON object")
-	case errors.Is(err, json.ErrUnknownName):
-		return invalid("unknown field %s", text.Short(string(semantic.JSONPointer), 100))
-	}
-	return invalid("the field %s has the wrong type or form", text.Short(string(semantic.JSONPointer), 100))
 }

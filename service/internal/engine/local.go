@@ -239,16 +239,7 @@ func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
 }
 
 func weigh(req *Request) int {
-	n := taskBytes
-	for _, m := range req.Messages {
-		for _, p := range m.Parts {
-			n += len(p.Text) + len(p.Data)
-		}
-	}
-	for _, d := range req.Decisions {
-		n += len(d.Note)
-	}
-	return n
+	return taskBytes + messageBytes(req.Messages) + decisionBytes(req.Decisions)
 }
 
 func (l *Local) charge(owner string, weight int) {

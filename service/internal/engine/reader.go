@@ -136,11 +136,11 @@ func (r *Reader) batch(ctx context.Context) (batch []entry, more bool, err error
 		}
 		found = true
 		after := r.at.place
+		if rec.Seq > after.seq { // a large record that was read before must not end every batch
+			size += recordBytes(&rec)
+		}
 		for _, e := range r.read(&rec) {
 			batch = append(batch, entry{e, after})
-			if e.Message != nil {
-				size += len(e.Message.Text) + len(e.Message.Reasoning)
-			}
 		}
 		if records++; records >= batchRecords || size >= batchBytes {
 			return batch, true, nil

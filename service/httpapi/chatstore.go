@@ -1,0 +1,54 @@
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+
+	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/store"
+)
+
+// A scratchStore holds the one session of a chat completion until the request ends.
+// It keeps the records as they are: to encode the client's whole history, and decode
+// it for each approval or correction, would cost more than the rest of the request.
+type scratchStore struct {
+	locks   store.Locks
+	records []nanoagent.Record
+}
+
+func (s *scratchStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
+	return s.locks.Hold(ctx, key, func(_ context.Context, records []nanoagent.Record) error {
+		s.records = append(s.records, records...)
+		return nil
+	})
+}
+
+func (s *scratchStore) Tail(context.Context, nanoagent.Key) ([]nanoagent.Record, error) {
+	start := 0
+	for i := range s.records {
+		if s.records[i].Checkpoint != nil {
+			start = i
+		}
+	}
+	return slices.Clone(s.records[start:]), nil
+}
+
+func (s *scratchStore) Records(_ context.Context, _ nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
+	return func(yield func(nanoagent.Record, error) bool) {
+		for _, rec := range s.records {
+			if rec.Seq > after && !yield(rec, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (*scratchStore) List(context.Context, string) ([]nanoagent.SessionInfo, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (*scratchStore) Owners(context.Context) ([]string, error) { return nil, errors.ErrUnsupported }
+
+func (*scratchStore) Delete(context.Context, nanoagent.Key) error { return errors.ErrUnsupported }
