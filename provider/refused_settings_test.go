@@ -90,6 +90,8 @@ func TestRefusedSettings(t *testing.T) {
 		{"a forced tool on Qwen", "dashscope/qwen3.5-plus", required, "'required'", forcedThinking, 0, []string{"'tool_choice':'auto'"}},
 		{"a forced tool on Kimi", "moonshot/kimi-k2.6", named, "'tool_choice':{", "tool_choice specified is incompatible with thinking enabled", 0, []string{"'tool_choice':'auto'"}},
 		{"a forced tool by proxy", "custom/deepseek-v4-flash-free", named, "'tool_choice':{", "Thinking mode does not support this tool_choice", 1, []string{"'tool_choice':'auto'"}},
+		{"a named tool on Kimi by proxy", "custom/kimi-k3.1-pro", named, "'tool_choice':{", "tool_choice 'specified' is incompatible with thinking enabled", 0, []string{"'tool_choice':'required'", "!'name':'f'"}},
+		{"a forced tool on GLM by proxy", "custom/glm-4.7", asking(nanoagent.Settings{ToolChoice: "required", ReasoningEffort: "none"}), "'required'", "Tool choice must be auto", 1, []string{"'tool_choice':'auto'"}},
 		{"a named tool on LM Studio", "lmstudio/m", named, "'tool_choice':{", objectChoice, 0, []string{"'tool_choice':'required'", "'name':'g'", "!'name':'f'"}},
 		{"a named tool on llama.cpp, which ignores it", "llamacpp", named, "'tool_choice':{", objectChoice, 0, []string{"'tool_choice':'required'", "'name':'g'", "!'name':'f'"}},
 		{"a named tool on an unknown server", "custom/m", named, "'tool_choice':{", objectChoice, 1, []string{"'tool_choice':'required'", "'name':'g'", "!'name':'f'"}},

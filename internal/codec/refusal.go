@@ -37,7 +37,7 @@ func (r *refusal) mentions(phrases ...string) bool {
 // that is merely out of range is the host's mistake, and stays an error.
 func (r *refusal) refuses(names ...string) bool {
 	return r.mentions(names...) && r.mentions("not support", "unsupported", "unrecognized", "unknown", "not permitted",
-		"not allowed", "not enabled", "deprecated", "incompatible", "not compatible", "only 1 is allowed", "must be auto")
+		"not allowed", "not enabled", "deprecated", "incompatible", "not compatible", "only 1 is allowed")
 }
 
 // asksForResponses reports whether a refusal over Chat says that the request needs Responses.
@@ -97,6 +97,8 @@ func (r *refusal) correctQuirks(m *Model, sent *nanoagent.Request) catalog.Quirk
 		return m.Quirk | catalog.NeverThinks
 	case tool != "" && r.mentions("invalid tool_choice type"):
 		return m.Quirk | catalog.NoNamedToolChoice
+	case choice != "" && r.mentions("tool choice must be auto"):
+		return m.Quirk | catalog.OnlyAutoToolChoice
 	case choice == "required" && s.ReasoningEffort != "none" && r.refuses("tool_choice", "tool choice"):
 		if s.ReasoningEffort == "" {
 			return m.Quirk | catalog.NoForceWhileThinking | catalog.ThinksByDefault

@@ -42,7 +42,7 @@ var families = []Family{
 	{Match: "deepseek-* kimi-*", Set: ReasoningOnCalls},
 	{Match: "kimi-k2.[5-9]* kimi-k[3-9]*", Set: NoTemperature | ThinksByDefault},
 	{Match: "kimi-k2.7-code*", Set: AlwaysThinks},
-	{Match: "kimi-k[3-9]*", Set: AlwaysThinks, Efforts: "low high max"},
+	{Match: "kimi-k[3-9]*", Set: AlwaysThinks | NoNamedToolChoice, Efforts: "low high max"},
 	{Match: "deepseek-reasoner deepseek-v[4-9]* deepseek-flash* deepseek-pro* *-thinking*", Set: ThinksByDefault},
 
 	{Match: "minimax-m3.[1-9]* minimax-m[4-9]*", Set: AlwaysThinks, Efforts: "low medium high xhigh max"},
