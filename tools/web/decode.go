@@ -19,7 +19,7 @@ const declarationBytes = 64 << 10
 
 var declaration = regexp.MustCompile(`(?is)<!--.*?-->|<(?:meta\s[^>]*?charset|\?xml\s[^>]*?encoding)\s*=\s*["']?\s*([\w:.-]+)`)
 
-// render returns the document as the model should read it.
+// render returns the document as the model should read it, and notes a refresh in its markup.
 func (d *document) render(ctx context.Context, plain bool) (string, error) {
 	sniffed, _, _ := strings.Cut(http.DetectContentType(d.body), ";")
 	mediaType, params, _ := mime.ParseMediaType(d.contentType)
@@ -34,6 +34,9 @@ func (d *document) render(ctx context.Context, plain bool) (string, error) {
 	content := d.decode(params["charset"], isHTML || isXML)
 	if !isHTML {
 		return content, nil
+	}
+	if d.refresh.value == "" {
+		d.refresh = metaRefresh(ctx, content)
 	}
 	if !plain {
 		if md, ok := markdown(ctx, content, d.url); ok {

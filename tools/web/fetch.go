@@ -89,16 +89,13 @@ type document struct {
 	contentType string
 	body        []byte
 	cut         bool
+	refresh     refresh // from the header, or else from the markup once it is rendered
 }
 
 func (f *fetcher) fetch(ctx context.Context, in fetchArgs) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, f.timeout, fmt.Errorf("timed out after %v", f.timeout))
 	defer cancel()
-	var content string
-	doc, err := f.get(ctx, strings.TrimSpace(in.URL))
-	if err == nil {
-		content, err = doc.render(ctx, in.Mode == "text")
-	}
+	doc, content, err := f.load(ctx, strings.TrimSpace(in.URL), in.Mode == "text")
 	switch {
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("the fetch was stopped: %w", context.Cause(ctx))
@@ -122,6 +119,26 @@ func (f *fetcher) fetch(ctx context.Context, in fetchArgs) (string, error) {
 	return untrusted("URL: "+text.Short(doc.url.Redacted(), 1000)+"\n\n"+page) + note, nil
 }
 
+// load gets and renders the page at address, or the one that its redirects and refreshes lead to.
+func (f *fetcher) load(ctx context.Context, address string, plain bool) (*document, string, error) {
+	var trail trail
+	for {
+		doc, err := f.get(ctx, address, &trail)
+		if err != nil {
+			return nil, "", err
+		}
+		content, err := doc.render(ctx, plain)
+		if err != nil {
+			return doc, "", err
+		}
+		target := doc.refreshTarget(content)
+		if target == nil {
+			return doc, content, nil
+		}
+		address = target.String()
+	}
+}
+
 // describe marks the text of an error, which may quote the server.
 func describe(err error) error {
 	for _, ours := range []error{errPrivate, errNumeric, errScheme, errRedirects} {
@@ -140,6 +157,16 @@ var (
 	errRedirects = fmt.Errorf("stopped after %d redirects", maxRedirects)
 )
 
+// A trail holds the requests of one call, so that redirects and refreshes share a limit.
+type trail []*http.Request
+
+// add checks the next request. The client's own list of earlier ones starts anew at each refresh.
+func (t *trail) add(req *http.Request, _ []*http.Request) error {
+	err := checkRequest(req, *t)
+	*t = append(*t, req)
+	return err
+}
+
 func checkRequest(req *http.Request, via []*http.Request) error {
 	if u := req.URL; u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || len(u.String()) > maxURLBytes {
 		return errScheme
@@ -155,12 +182,12 @@ func checkRequest(req *http.Request, via []*http.Request) error {
 // A browser escapes these in a query. net/http sends them as they are, and servers refuse them.
 var notInQuery = regexp.MustCompile(`[^!-~]+|["<>]`)
 
-func (f *fetcher) get(ctx context.Context, address string) (*document, error) {
+func (f *fetcher) get(ctx context.Context, address string, trail *trail) (*document, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkRequest(req, nil); err != nil {
+	if err := trail.add(req, nil); err != nil {
 		return nil, err
 	}
 	req.Header.Set("User-Agent", userAgent)
@@ -169,7 +196,7 @@ func (f *fetcher) get(ctx context.Context, address string) (*document, error) {
 	transport := &http.Transport{DialContext: f.connect, ForceAttemptHTTP2: true, DisableKeepAlives: true,
 		TLSHandshakeTimeout: f.timeout, MaxResponseHeaderBytes: 256 << 10}
 	defer transport.CloseIdleConnections() // it also ends a dial in progress
-	resp, err := (&http.Client{Transport: transport, CheckRedirect: checkRequest}).Do(req)
+	resp, err := (&http.Client{Transport: transport, CheckRedirect: trail.add}).Do(req)
 	if err != nil {
 		return nil, err
 	}
@@ -182,7 +209,7 @@ func (f *fetcher) get(ctx context.Context, address string) (*document, error) {
 		return nil, err
 	}
 	return &document{url: resp.Request.URL, status: resp.StatusCode, contentType: resp.Header.Get("Content-Type"),
-		body: body[:min(len(body), f.maxBytes)], cut: len(body) > f.maxBytes}, nil
+		body: body[:min(len(body), f.maxBytes)], cut: len(body) > f.maxBytes, refresh: refresh{value: resp.Header.Get("Refresh")}}, nil
 }
 
 // paginate returns up to limit characters from offset, and a note if more follow.
