@@ -24,7 +24,7 @@ type editArgs struct {
 }
 
 func (w *workspace) edit(ctx context.Context, in editArgs) (report string, err error) {
-	defer explain(&err, "edit", in.Path)
+	defer w.explain(&err, "edit", in.Path)
 	err = w.change(ctx, in.Path, editing, func(p place) error {
 		f, info, err := p.open(os.O_RDWR)
 		if err != nil {

@@ -3,6 +3,7 @@
 //
 // Every file is opened through an [os.Root], so no .. or link leaves the
 // workspace. Memory and results are bounded whatever the size of a file or tree.
+// A change to git's own files, such as its hooks and config, needs approval.
 package files
 
 import (
@@ -55,5 +56,7 @@ func New(opts Options) ([]nanoagent.Tool, error) {
 
 	read.ReadOnly, list.ReadOnly, glob.ReadOnly, grep.ReadOnly = true, true, true, true
 	write.Idempotent = true // an edit is not: new_text may hold old_text
+	write.NeedsApproval = func(in writeArgs) bool { return w.controlsGit(in.Path) }
+	edit.NeedsApproval = func(in editArgs) bool { return w.controlsGit(in.Path) }
 	return []nanoagent.Tool{read, write, edit, list, glob, grep}, nil
 }

@@ -16,8 +16,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -34,7 +32,7 @@ type grepArgs struct {
 }
 
 func (w *workspace) grep(ctx context.Context, in grepArgs) (_ string, err error) {
-	defer explain(&err, "search", cmp.Or(in.Path, "."))
+	defer w.explain(&err, "search", cmp.Or(in.Path, "."))
 	m, err := newMatcher(in.Pattern, in.IgnoreCase)
 	if err != nil {
 		return "", err
@@ -44,9 +42,10 @@ func (w *workspace) grep(ctx context.Context, in grepArgs) (_ string, err error)
 		return "", err
 	}
 	walk, l := &walk{workspace: w}, newLines(maxSearchedLine)
+	matches := globMatcher(only)
 	var matched bool
 	walk.visit = func(ctx context.Context, p place, rel string, e fs.DirEntry) error {
-		if e.IsDir() || !doublestar.MatchUnvalidated(only, rel) && !doublestar.MatchUnvalidated(only, w.show(p.path)) {
+		if e.IsDir() || !matches(rel) && !matches(w.show(p.path)) {
 			return nil
 		}
 		matched = true

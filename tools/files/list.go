@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"path/filepath"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
 
 const (
@@ -24,7 +26,7 @@ type listArgs struct {
 }
 
 func (w *workspace) list(ctx context.Context, in listArgs) (_ string, err error) {
-	defer explain(&err, "list", in.Path)
+	defer w.explain(&err, "list", in.Path)
 	walk := &walk{workspace: w, depth: 1}
 	if in.Recursive {
 		walk.depth = 0
@@ -61,22 +63,23 @@ type globArgs struct {
 }
 
 func (w *workspace) glob(ctx context.Context, in globArgs) (_ string, err error) {
-	defer explain(&err, "search for", path.Join(in.Path, in.Pattern))
 	pattern, start := anchor(in.Pattern), in.Path
 	if err := checkGlob(pattern); err != nil {
-		return "", err
+		return "", fmt.Errorf("cannot search for %q: %w", text.Short(in.Pattern, 300), err)
 	}
 	base, pattern := doublestar.SplitPattern(pattern)
 	if start = filepath.Join(start, base); filepath.IsAbs(base) {
 		start = base
 	}
+	defer w.explain(&err, "search", start)
 	walk := &walk{workspace: w}
 	if !strings.Contains(pattern, "**") {
 		walk.depth = 1 + strings.Count(pattern, "/")
 	}
 	pattern, onlyDirs := strings.CutSuffix(pattern, "/")
+	matches := globMatcher(pattern)
 	walk.visit = func(_ context.Context, p place, rel string, e fs.DirEntry) error {
-		if onlyDirs && !e.IsDir() || !doublestar.MatchUnvalidated(pattern, rel) {
+		if onlyDirs && !e.IsDir() || !matches(rel) {
 			return nil
 		}
 		return walk.add(w.entry(p, e))
@@ -86,6 +89,21 @@ func (w *workspace) glob(ctx context.Context, in globArgs) (_ string, err error)
 		page += `[In a glob, [ab] means a or b. For brackets in a name, write \[ and \].]`
 	}
 	return page, err
+}
+
+// globMatcher returns a test for pattern, which also accepts names that only look like a match.
+func globMatcher(pattern string) func(name string) bool {
+	folded := paths.Fold(pattern)
+	if checkGlob(folded) != nil { // a full-width bracket has become syntax
+		folded = pattern
+	}
+	return func(name string) bool {
+		if doublestar.MatchUnvalidated(pattern, name) {
+			return true
+		}
+		foldedName := paths.Fold(name)
+		return (folded != pattern || foldedName != name) && doublestar.MatchUnvalidated(folded, foldedName)
+	}
 }
 
 // anchor makes a pattern without a slash match at any depth.

@@ -35,7 +35,7 @@ type readArgs struct {
 }
 
 func (w *workspace) read(ctx context.Context, in readArgs) (_ nanoagent.Part, err error) {
-	defer explain(&err, "read", in.Path)
+	defer w.explain(&err, "read", in.Path)
 	p, err := w.locate(in.Path, reading)
 	if err != nil {
 		return nanoagent.Part{}, err

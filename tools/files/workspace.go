@@ -12,11 +12,13 @@ import (
 
 	"github.com/nanoagent/nanoagent/internal/keylock"
 	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/tools/internal/git"
 	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
 
 var (
 	errDenied  = errors.New("access is denied by the host")
+	errOutside = errors.New("it is outside the workspace")
 	errChanged = errors.New("it changed meanwhile; try again")
 )
 
@@ -44,7 +46,7 @@ type place struct {
 
 // locate checks a model's path against the rules. The caller closes the place's dir.
 func (w *workspace) locate(name string, mode access) (place, error) {
-	path, err := paths.Resolve(w.Workspace, name)
+	path, err := paths.Resolve(w.Workspace, paths.Unescape(w.Workspace, name))
 	if err != nil {
 		return place{}, err
 	}
@@ -96,11 +98,24 @@ func (w *workspace) rootOf(path string, mode access) (string, error) {
 	}
 	switch {
 	case root == "":
-		return "", fmt.Errorf("it is outside the workspace, %s", w.Workspace)
+		return "", fmt.Errorf("%w, %s", errOutside, w.Workspace)
 	case w.Denied(root, path):
 		return "", errDenied
 	}
 	return root, nil
+}
+
+// controlsGit reports whether a write to name is allowed, and could make the user's git run a program.
+func (w *workspace) controlsGit(name string) bool {
+	name, err := paths.Abs(w.Workspace, paths.Unescape(w.Workspace, name))
+	if err != nil {
+		return false
+	}
+	path, err := paths.Resolve("", name)
+	if err == nil {
+		_, err = w.rootOf(path, editing)
+	}
+	return err == nil && git.Controls(w.Workspace, name)
 }
 
 // show returns a path as the model should write it.
@@ -199,12 +214,12 @@ func kind(mode fs.FileMode) string {
 }
 
 // explain puts the model's own path on an error, in place of a system call's.
-func explain(err *error, verb, path string) {
+func (w *workspace) explain(err *error, verb, path string) {
 	if *err == nil {
 		return
 	}
 	if e, ok := errors.AsType[*fs.PathError](*err); ok {
 		*err = e.Err
 	}
-	*err = fmt.Errorf("cannot %s %q: %w", verb, text.Short(path, 300), *err)
+	*err = fmt.Errorf("cannot %s %q: %w%s", verb, text.Short(path, 300), *err, w.whereElse(path, *err))
 }

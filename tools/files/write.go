@@ -23,10 +23,13 @@ type writeArgs struct {
 	Content string `json:"content"`
 }
 
-func (w *workspace) write(ctx context.Context, in writeArgs) (_ string, err error) {
-	defer explain(&err, "write", in.Path)
+func (w *workspace) write(ctx context.Context, in writeArgs) (report string, err error) {
+	defer w.explain(&err, "write", in.Path)
 	if strings.HasSuffix(strings.TrimRight(in.Path, "."), "/") {
 		return "", errors.New("the path must name a file, not a folder")
+	}
+	if err := w.refuseLookalike(in.Path); err != nil {
+		return "", err
 	}
 	err = w.change(ctx, in.Path, creating, func(p place) error {
 		// A rename would replace a file that its mode protects, so try it first.
@@ -36,9 +39,15 @@ func (w *workspace) write(ctx context.Context, in writeArgs) (_ string, err erro
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		return p.replace(in.Content, old)
+		format := p.format()
+		content, err := format.apply(in.Content)
+		if err != nil {
+			return err
+		}
+		report = fmt.Sprintf("Wrote %d bytes to %s.%s", len(content), in.Path, format.note())
+		return p.replace(content, old)
 	})
-	return fmt.Sprintf("Wrote %d bytes to %s.", len(in.Content), in.Path), err
+	return report, err
 }
 
 // change calls fn while no other call changes the same file.

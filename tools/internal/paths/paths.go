@@ -85,8 +85,25 @@ func follow(path string, links *int) (string, error) {
 // Through reports whether the way to path passes through dir. Whoever can write
 // in dir then decides, with a link, where path leads.
 func Through(path, dir string) bool {
+	links := 0
+	return through(path, dir, &links)
+}
+
+func through(path, dir string, links *int) bool {
 	for ; filepath.Dir(path) != path; path = filepath.Dir(path) {
 		if real, err := filepath.EvalSymlinks(path); err == nil && Within(real, dir) {
+			return true
+		}
+		// A link may lead into dir, and a second one out again.
+		target, err := os.Readlink(path)
+		if err != nil {
+			continue
+		}
+		if !filepath.IsAbs(target) {
+			parent, _ := filepath.EvalSymlinks(filepath.Dir(path))
+			target = filepath.Join(parent, target)
+		}
+		if *links++; *links > maxLinks || through(filepath.Clean(target), dir, links) {
 			return true
 		}
 	}
