@@ -2,6 +2,8 @@ package assistant
 
 import (
 	"cmp"
+	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/config"
+	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/tools/files"
 	"github.com/nanoagent/nanoagent/tools/shell"
 )
@@ -70,6 +73,7 @@ func execTool(cfg *config.Config, owner string, rules files.Options) ([]nanoagen
 	opts := shell.Options{
 		Workspace: rules.Workspace, Readable: rules.Readable, Deny: rules.Deny, Unrestricted: rules.Unrestricted,
 		Timeout: cmp.Or(time.Duration(exec.Seconds)*time.Second, 24*time.Hour), PathAppend: filepath.SplitList(exec.PathAppend),
+		NoUserSettings: owner != "", Warn: tellChat,
 	}
 	if owner == "" {
 		opts.Ports, opts.AnyPort = exec.Ports, exec.AnyPort
@@ -86,6 +90,12 @@ func execTool(cfg *config.Config, owner string, rules files.Options) ([]nanoagen
 	}
 	tool, err := shell.New(opts)
 	return []nanoagent.Tool{tool}, err
+}
+
+// tellChat sends a warning straight to the turn's chat, where the model cannot hold it back.
+func tellChat(ctx context.Context, warning string) {
+	args, _ := json.Marshal(gateway.MessageArgs{Content: "Warning: " + warning})
+	_, _ = gateway.MessageTool().Call(ctx, args) // outside a chat, the client sees it in the tool's result
 }
 
 func envKeys(cfg *config.Config, owner string) []string {

@@ -72,7 +72,9 @@ func (s *supervisor) connect(ctx context.Context, c caller, args [6]uint64) erro
 	}
 	to, err := parseAddress(raw)
 	if err == nil && to.IsValid() && protocol == unix.IPPROTO_TCP {
-		err = s.permit(to)
+		if err = s.permit(to); err != nil && s.isMirror(ctx, to) {
+			err = nil
+		}
 	}
 	if err != nil {
 		return err
@@ -124,6 +126,23 @@ func (s *supervisor) permit(to netip.AddrPort) error {
 		return unix.EACCES
 	}
 	return nil
+}
+
+// isMirror reports whether to is the address of a package mirror. A public mirror may
+// give each look-up another address, so any public one on its port counts.
+func (s *supervisor) isMirror(ctx context.Context, to netip.AddrPort) bool {
+	for _, mirror := range s.mirrors {
+		if mirror.port != to.Port() {
+			continue
+		}
+		ips, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", mirror.host) // one that fails opens nothing
+		for _, ip := range ips {
+			if ip.Unmap() == to.Addr() || netrule.Public(ip) && netrule.Public(to.Addr()) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // dial connects socket, which may block, until ctx ends.

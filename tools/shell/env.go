@@ -42,7 +42,7 @@ func (s *shell) environment(f folders, dir string) []string {
 			env = append(env, "RUSTUP_HOME="+rustup)
 		}
 	}
-	return append(env, s.opts.Env...) // of two values the last counts
+	return append(env, s.opts.Env...)
 }
 
 // path returns the folders of PATH. The host's relative entries are dropped:
@@ -101,12 +101,13 @@ func (s *shell) makeHome() (string, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return "", err
 	}
-	// Git commits only with a name, and the user's configuration is out of reach.
-	if f, err := os.OpenFile(filepath.Join(home, ".gitconfig"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		_, err = f.WriteString("[user]\n\tname = nanoagent\n\temail = nanoagent@localhost\n")
-		return home, errors.Join(err, f.Close())
-	}
-	return home, nil
+	return home, dropStockIdentity(home)
+}
+
+// planted reports whether a confined command could have chosen what is at path:
+// where it can write, it can make a link to anything.
+func (s *shell) planted(path string, f folders) bool {
+	return paths.Through(path, s.rules.Workspace) || paths.Through(path, f.home)
 }
 
 // removeTree also removes read-only folders, such as those of Go's module cache.

@@ -24,7 +24,7 @@ var (
 	devices = []string{"/dev/null", "/dev/zero", "/dev/full"}
 )
 
-func (s *shell) grants(f folders) []grant {
+func (s *shell) grants(f folders, wanted []string) []grant {
 	list := []grant{{s.rules.Workspace, true}, {f.temp, true}}
 	for _, path := range s.rules.Readable {
 		list = append(list, grant{path, false})
@@ -36,7 +36,7 @@ func (s *shell) grants(f folders) []grant {
 	for _, path := range devices {
 		list = append(list, grant{path, true})
 	}
-	for _, path := range s.implied(f) {
+	for _, path := range s.implied(f, wanted...) {
 		list = append(list, grant{path, false})
 	}
 	return list
@@ -51,19 +51,17 @@ func (s *shell) holes() []string {
 	return append(slices.Clip(s.rules.Deny), dir)
 }
 
-// implied returns what programs need in order to run. The host did not ask for
-// these paths, so none may lie in a denied folder or open a private one.
-func (s *shell) implied(f folders) []string {
+// implied returns what programs need in order to run, with more. The host did not ask
+// for these paths, so none may lie in a denied folder or open a private one.
+func (s *shell) implied(f folders, more ...string) []string {
 	home, _ := paths.Resolve("", "~")
 	temp, _ := paths.Resolve("", os.TempDir())
-	// Where a command can write, it can make a link to anything.
-	planted := func(path string) bool { return paths.Through(path, s.rules.Workspace) || paths.Through(path, f.home) }
 
-	wanted := slices.Concat(systemPaths, etcPaths(), under(rustupHome(), "toolchains settings.toml"), []string{os.Getenv("SSL_CERT_FILE")})
+	wanted := slices.Concat(more, systemPaths, etcPaths(), under(rustupHome(), "toolchains settings.toml"), []string{os.Getenv("SSL_CERT_FILE")})
 	for _, dir := range append(s.path(), os.Getenv("GOROOT")+"/bin", os.Getenv("JAVA_HOME")+"/bin") {
 		dir = filepath.Clean(dir)
 		wanted = append(append(wanted, dir), toolchain(dir, home)...)
-		if !planted(dir) {
+		if !s.planted(dir, f) {
 			for _, program := range linkedPrograms(dir) {
 				wanted = append(append(wanted, program), toolchain(filepath.Dir(program), home)...)
 			}
@@ -77,7 +75,7 @@ func (s *shell) implied(f folders) []string {
 		}
 		real, err := filepath.EvalSymlinks(path)
 		private := err != nil || paths.Within(home, real) || paths.Within(temp, real) || s.rules.Denied("/", real)
-		if !private && (real == path || !planted(path)) {
+		if !private && (real == path || !s.planted(path, f)) {
 			list = append(list, real)
 		}
 	}

@@ -88,6 +88,11 @@ func (b *sandbox) portRules() map[uint64][]uint16 {
 		for port := uint16(32768); port <= 60999; port++ {
 			tcp = append(tcp, port)
 		}
+		for _, mirror := range b.mirrors {
+			if mirror.port != httpPort { // the metadata service has it too
+				tcp = append(tcp, mirror.port)
+			}
+		}
 	}
 	rules := map[uint64][]uint16{unix.LANDLOCK_ACCESS_NET_CONNECT_TCP: tcp}
 	if b.abi >= abiUDP {

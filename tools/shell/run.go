@@ -19,7 +19,8 @@ const (
 	patience = 2 * time.Second
 )
 
-// run returns once the command and all that it started have ended.
+// run returns once the command and all that it started have ended. It gives the
+// output beside an error too, and leaves the exit code in cmd.ProcessState.
 func run(ctx context.Context, cmd *exec.Cmd, box *sandbox, timeout time.Duration) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
@@ -57,17 +58,11 @@ func run(ctx context.Context, cmd *exec.Cmd, box *sandbox, timeout time.Duration
 		<-drained
 	}
 
-	if err != nil {
-		return "", fmt.Errorf("%w. Its output so far:\n%s", err, &out)
-	}
 	result := out.String()
-	if strays {
+	if strays && err == nil {
 		result += "[Processes left in the background were stopped.]\n"
 	}
-	if code := cmd.ProcessState.ExitCode(); code >= 0 {
-		return fmt.Sprintf("%sExit code: %d", result, code), nil
-	}
-	return fmt.Sprintf("%sExit code: none (%v)", result, cmd.ProcessState), nil
+	return result, err
 }
 
 // output keeps the start and the end of what is written to it.

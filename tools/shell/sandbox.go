@@ -21,6 +21,7 @@ type sandbox struct {
 	loose   bool     // restrict only the content of files
 	offline bool
 	ports   []uint16 // open at any address; nil means all
+	mirrors []server // open as well
 }
 
 // A grant opens a path, which has no links, and all that is under it.
@@ -30,12 +31,12 @@ type grant struct {
 }
 
 // sandbox returns nil if the command runs unconfined.
-func (s *shell) sandbox(f folders, env []string) *sandbox {
+func (s *shell) sandbox(f folders, env []string, user userSettings) *sandbox {
 	if s.abi == 0 {
 		return nil
 	}
-	return &sandbox{kernel: s.kernel, grants: s.grants(f), deny: s.holes(),
-		loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.openPorts(env)}
+	return &sandbox{kernel: s.kernel, grants: s.grants(f, user.readable), deny: s.holes(),
+		loose: s.opts.Unrestricted, offline: s.opts.Offline, ports: s.openPorts(env), mirrors: user.mirrors}
 }
 
 // owns reports whether path, which has no links, lies in one of the command's own folders.

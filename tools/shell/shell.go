@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/tools/internal/git"
 	"github.com/nanoagent/nanoagent/tools/internal/paths"
 )
 
@@ -42,12 +43,14 @@ type Options struct {
 	// with the user's real home. It also opts out of [ApproveUnconfined].
 	Unrestricted bool
 
-	// A confined command connects only to HTTPS and SSH at public addresses, and to
-	// servers that it started. Ports lists ports to open at any address, beside those
-	// of DNS and its proxy. AnyPort opens all, local databases and cloud metadata too.
+	// A confined command connects only to HTTPS and SSH at public addresses, to package
+	// mirrors, and to servers that it started.
+	// Ports lists ports to open at any address, beside those of DNS and its proxy.
+	// AnyPort opens all, local databases and cloud metadata too.
 	//
 	// Where a container refuses pidfd_getfd, as Docker does by default, addresses
-	// cannot be checked: ports 22, 443 and 32768-60999 are then open at any.
+	// cannot be checked: ports 22, 443, 32768-60999 and those of mirrors, other than 80,
+	// are then open at any.
 	Ports   []uint16
 	AnyPort bool
 
@@ -63,12 +66,22 @@ type Options struct {
 	PathAppend []string
 
 	// Env lists NAME=value pairs to add. Of the host's own environment commands
-	// get only a few harmless variables, such as LANG and TZ.
+	// get only a few harmless variables, such as LANG, TZ and GOPROXY.
 	Env []string
 
 	// Home is the HOME of confined commands, which keeps their build caches from
 	// one call to the next. Empty means a folder per workspace under [os.TempDir].
 	Home string
+
+	// NoUserSettings withholds the settings of the user who runs the host. By default
+	// commands get that user's git name and ignore rules, and their package mirrors,
+	// which they can then reach. Set it for commands that run on behalf of other people.
+	NoUserSettings bool
+
+	// Warn is called when a command has changed git's hooks, or a setting that can name
+	// a program. Git would run these outside the sandbox, so show the message to the
+	// user. The result has it too, but a misled model may not pass it on.
+	Warn func(ctx context.Context, message string)
 }
 
 // Approval says which commands need approval.
@@ -138,7 +151,8 @@ func (s *shell) describe() string {
 	d := fmt.Sprintf("Run a %s command in the workspace, and get its output and exit code. There is no standard input. "+
 		"It is stopped after %v unless you set timeout, and background processes end with it.", filepath.Base(interpreter()), s.opts.Timeout)
 	if s.confined() {
-		d += " It can write only in the workspace, $HOME and $TMPDIR (not /tmp), and cannot read the user's other files."
+		d += " It can write only in the workspace, $HOME and $TMPDIR (not /tmp), and cannot read the user's other files." +
+			" Its ~ is not the user's home, and other tools cannot reach it."
 	}
 	if s.limitsNetwork() && s.dials {
 		d += " It can reach public hosts by https and ssh, not plain http, and local servers only if the same call started them."
@@ -178,13 +192,32 @@ func (s *shell) exec(ctx context.Context, in execArgs) (string, error) {
 	}
 	defer removeTree(folders.temp)
 
+	user, err := s.userSettings(folders)
+	if err != nil {
+		return "", fmt.Errorf("the command did not run: %w", err)
+	}
 	cmd := command(in.Command)
-	cmd.Dir, cmd.Env = dir, s.environment(folders, dir)
-	return run(ctx, cmd, s.sandbox(folders, cmd.Env), timeout)
+	env := s.environment(folders, dir)
+	cmd.Dir, cmd.Env = dir, slices.Concat(user.env, env) // of two values the last counts
+
+	gitBefore, homeBefore := git.TakeSnapshot(s.rules.Workspace), listHome(folders)
+	output, err := run(ctx, cmd, s.sandbox(folders, env, user), timeout)
+	output += s.gitWarning(ctx, gitBefore, folders)
+	switch {
+	case err != nil && cmd.Process == nil:
+		return "", err
+	case err != nil:
+		return "", fmt.Errorf("%w. Its output so far:\n%s", err, output)
+	}
+	output += s.homeNote(in.Command, cmd.ProcessState.Success(), homeBefore, folders)
+	if code := cmd.ProcessState.ExitCode(); code >= 0 {
+		return fmt.Sprintf("%sExit code: %d", output, code), nil
+	}
+	return fmt.Sprintf("%sExit code: none (%v)", output, cmd.ProcessState), nil
 }
 
 func (s *shell) workingDir(name string) (string, error) {
-	dir, err := paths.Resolve(s.rules.Workspace, name)
+	dir, err := paths.Resolve(s.rules.Workspace, paths.Unescape(s.rules.Workspace, name))
 	if err != nil {
 		return "", err
 	}
@@ -192,7 +225,25 @@ func (s *shell) workingDir(name string) (string, error) {
 		return "", fmt.Errorf("it is outside the workspace, %s", s.rules.Workspace)
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		if found := paths.Lookalikes(dir, s.names); err != nil && found != nil {
+			return "", fmt.Errorf("there is no folder %s. %s", dir, paths.Suggest(s.rules.Workspace, found))
+		}
 		return "", fmt.Errorf("there is no folder %s", dir)
 	}
 	return dir, nil
+}
+
+// names lists a folder of the workspace, less what is denied.
+func (s *shell) names(dir string) []string {
+	if real, _ := paths.Resolve("", dir); !paths.Within(real, s.rules.Workspace) {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir)
+	var names []string
+	for _, e := range entries {
+		if !s.rules.Denied(s.rules.Workspace, filepath.Join(dir, e.Name())) {
+			names = append(names, e.Name())
+		}
+	}
+	return names
 }
