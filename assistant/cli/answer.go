@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
@@ -12,27 +11,16 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
-	"github.com/nanoagent/nanoagent/internal/fsutil"
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-const maxMessageBytes = 10 << 20
-
 // answer is -m.
-func (c *call) answer(ctx context.Context) (err error) {
-	if c.message == "-" {
-		bounded := &io.LimitedReader{R: c.In, N: maxMessageBytes + 1}
-		if c.message, err = fsutil.Text(bounded); bounded.N == 0 {
-			return fmt.Errorf("standard input is larger than %d MiB", maxMessageBytes>>20)
-		} else if err != nil {
-			return fmt.Errorf("standard input: %w", err)
-		}
-	}
-	if text.Blank(c.message) {
-		return usageError("the message is empty")
+func (c *call) answer(ctx context.Context) error {
+	message, err := c.readMessage(ctx)
+	if err != nil {
+		return err
 	}
 	return c.withAssistant(ctx, func(cfg *config.Config, a *assistant.Assistant) error {
-		answer, err := a.Ask(ctx, c.message, c.askOptions(cfg))
+		answer, err := a.Ask(ctx, message, c.askOptions(cfg))
 		if err != nil {
 			if answer != "" {
 				c.note("Unfinished answer: %s", answer)

@@ -14,7 +14,8 @@ import (
 const usage = `nanoagent is a personal assistant.
 
   nanoagent                    chat in the terminal
-  nanoagent -m TEXT            answer once; "-m -" reads the text from standard input
+  nanoagent -m TEXT            answer once, about what is piped in too; add "-" to wait
+                               for a slow pipe; "-m -" reads TEXT from standard input
   nanoagent init               write a config and prompt files to edit
   nanoagent import DIR         bring in a nanobot home  [--owner telegram:YOUR_ID]
   nanoagent doctor             show the settings, and try the model
@@ -50,6 +51,7 @@ type flags struct {
 
 	config, model, message, listen string
 	verbose                        bool
+	waitForInput                   bool // a lone "-" stands beside -m
 	owners                         []string
 
 	at, expr, tz, name, to string
@@ -91,6 +93,9 @@ func (f *flags) parse(args []string) (rest []string, err error) {
 	}
 	f.given = map[string]bool{}
 	set.Visit(func(given *flag.Flag) { f.given[given.Name] = true })
+	if f.message != "" && slices.Equal(rest, []string{"-"}) {
+		f.waitForInput, rest = true, nil
+	}
 	return rest, nil
 }
 

@@ -155,6 +155,15 @@ func TestOneAnswer(t *testing.T) {
 	holds(t, string(server.Requests()[1].Body), "echo: -one")
 }
 
+func TestPipedInputJoinsTheMessage(t *testing.T) {
+	u := newUser(t)
+	server := u.withVendor(providertest.Reply("ok"))
+	u.stdin = "/new\npanic: ```nil map```\n"
+	u.run("-m", "explain")
+	holds(t, server.Requests()[0].Request.Messages[0].Text(), "````\n/new\npanic: ```nil map```\n````\n\nexplain")
+	holds(t, u.run("-m", "/help"), "/new starts")
+}
+
 func TestFailuresLeaveStandardOutputEmpty(t *testing.T) {
 	for want, step := range map[string]providertest.Step{
 		"providers.default.api_key in":  providertest.Fail(nanoagent.ErrAuth),

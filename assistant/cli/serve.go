@@ -22,7 +22,10 @@ import (
 	"github.com/nanoagent/nanoagent/service/httpapi"
 )
 
-const drainTimeout = 10 * time.Second
+const (
+	drainTimeout = 10 * time.Second
+	readTimeout  = 10 * time.Second
+)
 
 func (c *call) serve(ctx context.Context) error {
 	return c.withAssistant(ctx, func(cfg *config.Config, a *assistant.Assistant) error {
@@ -59,7 +62,7 @@ func (c *call) serve(ctx context.Context) error {
 		if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
 			c.note("warning: other machines can reach this address, and the token travels unencrypted; put TLS in front of it")
 		}
-		server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+		server := newServer(handler)
 		failed := make(chan error, 1)
 		go func() { failed <- server.Serve(listener) }()
 		select {
@@ -70,6 +73,13 @@ func (c *call) serve(ctx context.Context) error {
 		drain(ctx, server.Shutdown)
 		return errors.Join(err, server.Close())
 	})
+}
+
+// newServer limits the time to read a whole request, not only its header, because the
+// server reads what is left of a body even after a refusal. The handler gives an
+// authenticated body more time, and the limit does not apply to a reply that streams.
+func newServer(handler http.Handler) *http.Server {
+	return &http.Server{Handler: handler, ReadTimeout: readTimeout, IdleTimeout: 2 * time.Minute}
 }
 
 // drain gives a shutdown its time. Turns that it cuts short can be resumed.
