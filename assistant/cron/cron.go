@@ -6,6 +6,7 @@
 package cron
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -91,20 +92,9 @@ type Store interface {
 // they are empty. A job whose time has passed runs as soon as it can.
 func Add(ctx context.Context, store Store, job Job) (Job, error) {
 	now := time.Now().Round(0)
-	next, err := job.Schedule.Next(now)
-	switch {
-	case err != nil:
+	next, err := job.Schedule.firstRun(now)
+	if err = cmp.Or(err, job.checkContent()); err != nil {
 		return Job{}, err
-	case next.IsZero() && job.Schedule.At.IsZero():
-		return Job{}, fmt.Errorf("no date matches %q", job.Schedule.Expr)
-	case text.Blank(job.Message):
-		return Job{}, errors.New("a job needs a message")
-	case len(job.Message) > maxMessageBytes:
-		return Job{}, fmt.Errorf("a job's message is at most %d bytes", maxMessageBytes)
-	case job.Chat.Channel == "" || job.Chat.Chat == "":
-		return Job{}, errors.New("a job needs a chat for its result")
-	case next.IsZero():
-		next = job.Schedule.At
 	}
 	if job.ID == "" {
 		job.ID = strings.ToLower(rand.Text()[:10])
@@ -119,6 +109,18 @@ func Add(ctx context.Context, store Store, job Job) (Job, error) {
 		job.Next = next
 	}
 	return job, store.Insert(ctx, job)
+}
+
+func (j Job) checkContent() error {
+	switch {
+	case text.Blank(j.Message):
+		return errors.New("a job needs a message")
+	case len(j.Message) > maxMessageBytes:
+		return fmt.Errorf("a job's message is at most %d bytes", maxMessageBytes)
+	case j.Chat.Channel == "" || j.Chat.Chat == "":
+		return errors.New("a job needs a chat for its result")
+	}
+	return nil
 }
 
 // Remove removes a job, whoever owns it. A run that has begun goes on.

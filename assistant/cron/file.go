@@ -1,16 +1,13 @@
 package cron
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +17,7 @@ import (
 const fileVersion = 1
 
 // A FileStore is a [Store] in one JSON file, for the processes of one machine.
+// People may edit the file: a job whose schedule they change is given a new time.
 type FileStore struct {
 	dir, name string
 
@@ -27,11 +25,6 @@ type FileStore struct {
 	announced map[string]func() error // each ends a runner's lock
 	polled    string                  // the file as Due last saw it
 	jobs      []Job                   // and what it held
-}
-
-type jobsFile struct {
-	Version int   `json:"version"`
-	Jobs    []Job `json:"jobs"`
 }
 
 // NewFileStore returns the store in the file at path, which is made when it is
@@ -56,11 +49,12 @@ func (s *FileStore) List(context.Context) ([]Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.decode(content)
+	jobs, _, err := s.decode(content)
+	return jobs, err
 }
 
 // Due implements [Store].
-func (s *FileStore) Due(_ context.Context, t time.Time) ([]Job, error) {
+func (s *FileStore) Due(ctx context.Context, t time.Time) ([]Job, error) {
 	content, err := s.read()
 	if err != nil {
 		return nil, err
@@ -68,7 +62,13 @@ func (s *FileStore) Due(_ context.Context, t time.Time) ([]Job, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if content != s.polled {
-		jobs, err := s.decode(content)
+		jobs, rescheduled, err := s.decode(content)
+		if err == nil && rescheduled { // Store the new times, or each later edit would put them off again.
+			err = s.rewrite(ctx, func(current []Job) ([]Job, error) {
+				jobs = current
+				return current, nil
+			})
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -110,32 +110,17 @@ func (s *FileStore) read() (string, error) {
 	return content, nil
 }
 
-// decode is strict, because writing the file back would drop what it passed over.
-func (s *FileStore) decode(content string) ([]Job, error) {
-	if content == "" {
-		return nil, nil
+// decode returns the jobs, and whether a hand edit has given any of them a new time.
+func (s *FileStore) decode(content string) (jobs []Job, rescheduled bool, err error) {
+	// An edit counts from when it was saved, so a run that was missed since then is made up.
+	saved := time.Now().Round(0)
+	if info, err := os.Stat(filepath.Join(s.dir, s.name)); err == nil && info.ModTime().Before(saved) {
+		saved = info.ModTime()
 	}
-	var head struct{ Version int }
-	if err := json.Unmarshal([]byte(content), &head); err != nil {
-		return nil, s.unreadable(err)
+	if jobs, rescheduled, err = decodeJobs([]byte(content), saved); err != nil {
+		return nil, false, s.unreadable(err)
 	}
-	if err := checkVersion(head.Version); err != nil {
-		return nil, s.unreadable(err)
-	}
-	var file jobsFile
-	dec := json.NewDecoder(strings.NewReader(content))
-	dec.DisallowUnknownFields()
-	if err := dec.Decode(&file); err != nil {
-		return nil, s.unreadable(err)
-	}
-	seen := make(map[string]bool, len(file.Jobs))
-	for _, job := range file.Jobs {
-		if job.ID == "" || seen[job.ID] {
-			return nil, s.unreadable(fmt.Errorf("the job id %q is empty or repeated", job.ID))
-		}
-		seen[job.ID] = true
-	}
-	return file.Jobs, nil
+	return jobs, rescheduled, nil
 }
 
 func checkVersion(version int) error {
@@ -158,14 +143,11 @@ func (s *FileStore) rewrite(ctx context.Context, change func([]Job) ([]Job, erro
 		if err != nil {
 			return err
 		}
-		var buf bytes.Buffer
-		enc := json.NewEncoder(&buf)
-		enc.SetEscapeHTML(false)
-		enc.SetIndent("", "  ")
-		if err := enc.Encode(jobsFile{fileVersion, append([]Job{}, jobs...)}); err != nil {
+		data, err := encodeJobs(jobs)
+		if err != nil {
 			return err
 		}
-		return fsutil.WriteFile(root, s.name, buf.Bytes())
+		return fsutil.WriteFile(root, s.name, data)
 	})
 }
 

@@ -70,6 +70,19 @@ func (s Schedule) Next(after time.Time) (time.Time, error) {
 	return nextMatch(spec, after, loc), nil
 }
 
+// firstRun returns when a job that got this schedule at t is due. A single time that
+// has passed is due at once.
+func (s Schedule) firstRun(t time.Time) (time.Time, error) {
+	next, err := s.Next(t)
+	switch {
+	case err != nil || !next.IsZero():
+		return next, err
+	case s.At.IsZero():
+		return next, fmt.Errorf("no date matches %q", s.Expr)
+	}
+	return s.At, nil
+}
+
 // ParseAt reads a time to come, such as "2030-02-12 10:30", for [Schedule.At]. One
 // without an offset is on the clocks of the zone tz, by the rules of [Schedule.Expr].
 func ParseAt(s, tz string) (time.Time, error) {

@@ -218,17 +218,25 @@ func (o outcome) apply(job *Job, now time.Time) (keep bool) {
 	if o.interrupted {
 		return true
 	}
-	after := now
-	if job.Next.After(now) { // the clock was set back
-		after = job.Next
+	next, err := job.Next, error(nil)
+	if next.Equal(o.job.Next) { // Otherwise the job was given a new time while it ran.
+		next, err = job.runAfter(now)
 	}
-	if every := job.Schedule.Every; every > 0 { // keep the beat
-		after = after.Add(-(after.Sub(job.Next) % every))
-	}
-	next, err := job.Schedule.Next(after)
 	job.Next, job.LastRun, job.LastError = next, o.began, ""
 	if err = errors.Join(o.err, err); err != nil {
 		job.LastError = text.Short(err.Error(), 500)
 	}
 	return !next.IsZero() || err != nil
+}
+
+// runAfter returns the run that follows the one at j.Next, which ended at now.
+func (j Job) runAfter(now time.Time) (time.Time, error) {
+	after := now
+	if j.Next.After(now) { // the clock was set back
+		after = j.Next
+	}
+	if every := j.Schedule.Every; every > 0 { // keep the beat
+		after = after.Add(-(after.Sub(j.Next) % every))
+	}
+	return j.Schedule.Next(after)
 }
