@@ -31,6 +31,7 @@ type Skill struct {
 	Path        string // of the file, as the model should give it to read_file
 	Body        string // what follows the front matter
 	Always      bool   // the Body belongs in every prompt
+	OnRequest   bool   // the model should use it only when the user names it
 
 	Bins, Env []string // the programs and variables that it requires
 
@@ -105,6 +106,9 @@ func Prompt(skills []Skill) string {
 			continue
 		}
 		fmt.Fprintf(&index, "\n- %s: %s (%s)", s.Name, s.Description, s.Path)
+		if s.OnRequest {
+			index.WriteString(" [use only if the user asks for it by name]")
+		}
 		if len(s.Missing) > 0 {
 			fmt.Fprintf(&index, " [unavailable: needs %s]", oneLine(strings.Join(s.Missing, ", ")))
 		}

@@ -35,6 +35,35 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestFrontMatterThatOtherAgentsAccept(t *testing.T) {
+	plain := Skill{Name: "fix", Description: "Fix it."}
+	for lines, want := range map[string]Skill{
+		"argument-hint: [issue] [x]":                                   plain,
+		"argument-hint: <file> [--venue: ICLR]\n  and more: \"":        plain,
+		"allowed-tools: Bash(git add:*), Read\nglobs: *.go":            plain,
+		"author: @ann\nversion: 1\nversion: 2":                         plain,
+		"hooks:\n\tpre: `make`":                                        plain,
+		"metadata: free text":                                          plain,
+		"metadata: [a, b]":                                             plain,
+		"metadata:\n  author: @ann":                                    plain,
+		"name: fix: fast":                                              {Name: "fix: fast", Description: "Fix it."},
+		"description: Use when: it\n  fails #12\n# a comment":          {Name: "fix", Description: "Use when: it fails #12"},
+		"description:\n  Use when: it fails":                           {Name: "fix", Description: "Use when: it fails"},
+		"description: >-\n  Two\n  lines\nx: [a] [b]":                  {Name: "fix", Description: "Two lines"},
+		"x: [a] [b]\nalways: \"true\"":                                 {Name: "fix", Description: "Fix it.", Always: true},
+		"x: [a] [b]\ndisable-model-invocation: true":                   {Name: "fix", Description: "Fix it.", OnRequest: true},
+		"x: [a] [b]\nmetadata:\n  clawdbot:\n    requires: {bins: gh}": {Name: "fix", Description: "Fix it.", Bins: []string{"gh"}},
+	} {
+		got, err := parse("---\nname: fix\ndescription: Fix it.\n" + lines + "\n---")
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v %s", lines, err, diff)
+		}
+	}
+	if _, err := parse("---\nmetadata: {\"nanobot\": {\"requires\": \n---"); err == nil {
+		t.Error("damaged requirements were ignored")
+	}
+}
+
 func TestABadSkillCostsOnlyItself(t *testing.T) {
 	dir, outside := t.TempDir(), filepath.Join(t.TempDir(), "secret")
 	path := func(name string) string {
@@ -78,8 +107,9 @@ func TestPromptHoldsOnlyTheIndexUnlessAlways(t *testing.T) {
 		{Name: "b", Body: "shown", Always: true},
 		{Name: "c", Body: "unseen", Always: true, Missing: []string{"gh"}},
 		{Name: "d", Body: strings.Repeat("unseen", maxAlwaysBytes), Always: true},
+		{Name: "e", OnRequest: true},
 	})
-	for _, want := range []string{"- a: About a. (a/SKILL.md)", "shown", "[unavailable: needs gh]", "- d:"} {
+	for _, want := range []string{"- a: About a. (a/SKILL.md)", "shown", "[unavailable: needs gh]", "- d:", "- e:  () [use only if the user asks"} {
 		if !strings.Contains(got, want) || strings.Contains(got, "unseen") {
 			t.Errorf("want %q and no body in:\n%.500s", want, got)
 		}
