@@ -93,6 +93,7 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		case e.interrupts():
 			m.add = e
 		case text.Blank(msg.Text) && len(msg.Attachments) == 0:
+			s.log.Warn("received a kind of message that cannot be read", "chat", addr.String(), "id", msg.ID)
 			if msg.Group == "" || msg.Mentioned {
 				reply = "I cannot read that kind of message."
 			}

@@ -15,19 +15,20 @@ import (
 // These hold only what is read: the library's types refuse components newer than they are.
 type (
 	message struct {
-		ID          string                        `json:"id"`
-		Chat        string                        `json:"channel_id"`
-		Guild       string                        `json:"guild_id"`
-		Type        discordgo.MessageType         `json:"type"`
-		Flags       discordgo.MessageFlags        `json:"flags"`
-		Author      discordgo.User                `json:"author"`
-		Time        time.Time                     `json:"timestamp"`
-		Webhook     string                        `json:"webhook_id"`
-		Content     string                        `json:"content"`
-		Mentions    []discordgo.User              `json:"mentions"`
-		Attachments []discordgo.MessageAttachment `json:"attachments"`
-		ReplyTo     *message                      `json:"referenced_message"`
-		Forwarded   []struct {
+		ID           string                        `json:"id"`
+		Chat         string                        `json:"channel_id"`
+		Guild        string                        `json:"guild_id"`
+		Type         discordgo.MessageType         `json:"type"`
+		Flags        discordgo.MessageFlags        `json:"flags"`
+		Author       discordgo.User                `json:"author"`
+		Time         time.Time                     `json:"timestamp"`
+		Webhook      string                        `json:"webhook_id"`
+		Content      string                        `json:"content"`
+		Mentions     []discordgo.User              `json:"mentions"`
+		RoleMentions []string                      `json:"mention_roles"`
+		Attachments  []discordgo.MessageAttachment `json:"attachments"`
+		ReplyTo      *message                      `json:"referenced_message"`
+		Forwarded    []struct {
 			Message message `json:"message"`
 		} `json:"message_snapshots"`
 	}
@@ -48,9 +49,11 @@ type (
 	}
 )
 
+func sender(u discordgo.User) bus.Sender { return bus.Sender{ID: u.ID, Name: u.Username} }
+
 // envelope starts an Inbound. Each channel is its own group, since each may have its own readers.
 func envelope(id, chat, guild string, from discordgo.User) bus.Inbound {
-	msg := bus.Inbound{ID: id, Chat: chat, Sender: bus.Sender{ID: from.ID, Name: from.Username}}
+	msg := bus.Inbound{ID: id, Chat: chat, Sender: sender(from)}
 	if guild != "" {
 		msg.Group = chat
 	}
@@ -77,7 +80,9 @@ func (m *message) inbound(self string) (msg bus.Inbound, ok bool) {
 		msg.Mentioned = msg.Mentioned || m.ReplyTo.Author.ID == self
 	}
 	for _, f := range m.Forwarded {
-		msg.Text = strings.TrimSpace(msg.Text + "\n" + bus.Forwarded + f.Message.Content)
+		if f.Message.Content != "" || len(f.Message.Attachments) > 0 { // Otherwise it is a kind that cannot be read.
+			msg.Text = strings.TrimSpace(msg.Text + "\n" + bus.Forwarded + f.Message.Content)
+		}
 	}
 	for _, a := range m.files() {
 		ref, _ := json.Marshal(fileRef{a.URL, m.Chat, m.ID, a.ID}) // strings always encode

@@ -58,13 +58,15 @@ type listener struct {
 	state
 	key   string
 	saved time.Time
+
+	botOfRole map[string]string // by role id; empty for a role that is no bot's own
 }
 
 // Run implements [bus.Channel]. It resumes the last session from the last stored
 // message. If Discord has ended that session, it fetches what known chats said since.
 func (c *Channel) Run(ctx context.Context, host bus.Host) (err error) {
 	account, _, _ := strings.Cut(c.token, ".") // this part outlasts a reset of the token
-	l := &listener{Channel: c, host: host, key: "state/" + link.Fingerprint(account)}
+	l := &listener{Channel: c, host: host, key: "state/" + link.Fingerprint(account), botOfRole: map[string]string{}}
 	if l.state, err = link.Load[state](host, l.key); err != nil {
 		return err
 	}
@@ -181,7 +183,12 @@ func (l *listener) dispatch(ctx context.Context, e *discordgo.Event) (err error)
 	}
 	var m message
 	var p press
+	var guild struct {
+		Roles []role `json:"roles"`
+	}
 	switch {
+	case e.Type == "GUILD_CREATE" && l.decode(e.RawData, &guild):
+		l.learnRoles(guild.Roles)
 	case e.Type == "MESSAGE_CREATE" && l.decode(e.RawData, &m):
 		err = l.receive(ctx, &m)
 	case e.Type == "INTERACTION_CREATE" && l.decode(e.RawData, &p):
@@ -206,11 +213,16 @@ func (l *listener) decode(data []byte, into any) bool {
 }
 
 func (l *listener) receive(ctx context.Context, m *message) error {
+	if err := l.resolveRoleMentions(ctx, m); err != nil {
+		return err
+	}
 	msg, ok := m.inbound(l.Self)
 	if ok {
 		if err := l.host.Receive(ctx, msg); err != nil {
 			return err
 		}
+	} else if !m.Author.Bot && l.host.Allowed(sender(m.Author)) {
+		l.host.Logger().Warn("skipped a kind of message that is not read", "chat", m.Chat, "id", m.ID, "type", int(m.Type))
 	}
 	at, known := l.Chats[m.Chat]
 	allowed := ok && l.host.Allowed(msg.Sender)
@@ -231,6 +243,7 @@ func (l *listener) receive(ctx context.Context, m *message) error {
 
 func (l *listener) press(ctx context.Context, p *press) error {
 	if p.Type != discordgo.InteractionMessageComponent {
+		l.host.Logger().Warn("skipped an interaction that is not a button press", "chat", p.Chat, "type", int(p.Type))
 		return nil
 	}
 	if err := l.host.Receive(ctx, p.inbound()); err != nil {

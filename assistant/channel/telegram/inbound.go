@@ -2,7 +2,11 @@ package telegram
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,18 +56,24 @@ type (
 		Caption         string                 `json:"caption"`
 		CaptionEntities []models.MessageEntity `json:"caption_entities"`
 
-		Photo     []file           `json:"photo"`
-		Document  *file            `json:"document"`
-		Audio     *file            `json:"audio"`
-		Video     *file            `json:"video"`
-		VideoNote *file            `json:"video_note"`
-		Voice     *file            `json:"voice"`
-		Sticker   *file            `json:"sticker"`
-		Location  *models.Location `json:"location"`
-		Contact   *models.Contact  `json:"contact"`
+		media
+		Sticker  *file            `json:"sticker"`
+		Location *models.Location `json:"location"`
+		Contact  *models.Contact  `json:"contact"`
 
-		// Kinds that a person sends, unlike service messages, and that are not read.
-		Poll, Dice, Story, Checklist *struct{}
+		Rich      *richNode `json:"rich_message"`
+		richFiles []media
+
+		fields []string // the names of all that it has, read or not
+	}
+
+	media struct {
+		Photo     []file `json:"photo"`
+		Document  *file  `json:"document"`
+		Audio     *file  `json:"audio"`
+		Video     *file  `json:"video"`
+		VideoNote *file  `json:"video_note"`
+		Voice     *file  `json:"voice"`
 	}
 
 	file struct {
@@ -73,6 +83,27 @@ type (
 		Emoji string `json:"emoji"`
 	}
 )
+
+// serviceField matches the fields of notices that Telegram writes in a person's name,
+// such as that they pinned a message. Any other kind is theirs, and deserves a reply.
+var serviceField = regexp.MustCompile(`^((new|left|delete|video|community)_chat_|chat_|migrate_|pinned_|(general_)?forum_topic_|` +
+	`checklist_tasks_|poll_option_|boost_|write_access_|connected_website|proximity_alert_)|_(created|changed)$`)
+
+// UnmarshalJSON notes the message's fields, and gives a rich message the text that it lacks.
+func (m *message) UnmarshalJSON(data []byte) error {
+	type plain message
+	var fields map[string]json.RawMessage
+	if err := cmp.Or(json.Unmarshal(data, (*plain)(m)), json.Unmarshal(data, &fields)); err != nil {
+		return err
+	}
+	m.fields = slices.Sorted(maps.Keys(fields))
+	if m.Rich != nil && m.Text == "" {
+		var w richWriter
+		w.node(m.Rich)
+		m.Text, m.Entities, m.richFiles = strings.TrimRight(w.text.String(), "\n"), w.entities, w.files
+	}
+	return nil
+}
 
 func (u update) album() string {
 	if u.Message == nil || u.Message.Album == "" {
@@ -97,7 +128,8 @@ func (m *message) place() (chat, group string) {
 	return chat, group
 }
 
-// inbound translates a message, or the parts of an album.
+// inbound translates a message, or the parts of an album. A kind that cannot be read
+// comes out with no content, and the host tells the sender so.
 func inbound(self *models.User, parts []update) (msg bus.Inbound, ok bool) {
 	first := parts[0].Message
 	if first == nil || first.From.ID == 0 || first.From.IsBot {
@@ -123,20 +155,25 @@ func inbound(self *models.User, parts []update) (msg bus.Inbound, ok bool) {
 		msg.Mentioned = msg.Mentioned || mentioned
 		msg.Attachments = append(msg.Attachments, m.attachments()...)
 	}
-	if msg.Text = strings.Join(texts, "\n"); first.Forwarded != nil {
+	msg.Text = strings.Join(texts, "\n")
+	empty := msg.Text == "" && len(msg.Attachments) == 0
+	if empty && slices.ContainsFunc(first.fields, serviceField.MatchString) {
+		return msg, false
+	}
+	if first.Forwarded != nil && !empty {
 		msg.Text = bus.Forwarded + msg.Text
 	}
 	if to := first.ReplyTo; to != nil && to.NewTopic == nil { // all in a topic "reply" to its start
 		msg.Quote = cmp.Or(first.Quote.Text, to.Text, to.Caption)
 		msg.Mentioned = msg.Mentioned || to.From.ID == self.ID
-		if to.From.ID != self.ID {
+		if to.From.ID != self.ID && (!empty || first.Text != "") { // A kind that cannot be read stays empty.
 			msg.Attachments = append(msg.Attachments, to.attachments()...)
 		}
 	}
 	if msg.Text == "" && len(msg.Attachments) == 0 && msg.Mentioned {
 		msg.Text = first.Text // a bare mention still wants an answer
 	}
-	return msg, msg.Text != "" || len(msg.Attachments) > 0 || cmp.Or(first.Poll, first.Dice, first.Story, first.Checklist) != nil
+	return msg, true
 }
 
 // read returns the text without the bot's name, and with the address of each link.
@@ -156,7 +193,7 @@ func (m *message) read(self *models.User) (said string, mentioned, forAnother bo
 		command, name, named := strings.Cut(span, "@")
 		mine := named && strings.EqualFold(name, self.Username)
 		switch {
-		case e.Type == models.MessageEntityTypeTextLink:
+		case e.Type == models.MessageEntityTypeTextLink && e.URL != span:
 			span += " (" + e.URL + ")"
 		case m.Forwarded != nil: // its mentions and commands are another's
 			continue
@@ -189,7 +226,15 @@ func (m *message) describe() string {
 	return ""
 }
 
-func (m *message) attachments() (list []bus.Attachment) {
+func (m *message) attachments() []bus.Attachment {
+	list := m.media.attachments()
+	for _, files := range m.richFiles {
+		list = append(list, files.attachments()...)
+	}
+	return list
+}
+
+func (m *media) attachments() (list []bus.Attachment) {
 	add := func(f *file, name string) {
 		if f != nil {
 			list = append(list, bus.Attachment{Ref: f.ID, Name: cmp.Or(f.Name, name), Size: f.Size, Voice: f == m.Voice})

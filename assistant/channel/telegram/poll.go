@@ -2,6 +2,7 @@ package telegram
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -139,6 +140,8 @@ func (p *poller) handle(ctx context.Context, parts []update) error {
 	if msg, ok := inbound(p.self, parts); ok {
 		return p.host.Receive(ctx, msg)
 	}
+	fields := cmp.Or(parts[0].Message, &message{}).fields
+	p.host.Logger().Info("skipped an update that is not a person's message to this bot", "update", parts[0].ID, "fields", fields)
 	return nil
 }
 

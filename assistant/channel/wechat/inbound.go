@@ -36,14 +36,16 @@ type message struct {
 
 type item struct {
 	Type  int      `json:"type"`
+	ID    number   `json:"msg_id,omitempty"`
 	Text  *content `json:"text_item,omitempty"`
 	Image *content `json:"image_item,omitempty"`
 	Voice *content `json:"voice_item,omitempty"`
 	File  *content `json:"file_item,omitempty"`
 	Video *content `json:"video_item,omitempty"`
 	Quote *struct {
-		Title string `json:"title"`
-		Item  item   `json:"message_item"`
+		ServerID number `json:"svr_id"`
+		Title    string `json:"title"`
+		Item     item   `json:"message_item"`
 	} `json:"ref_msg,omitempty"`
 }
 
@@ -83,8 +85,9 @@ func (m *message) inbound() (msg bus.Inbound, ok bool) {
 		}
 		msg.Attachments = append(msg.Attachments, it.attachments()...)
 		if q := it.Quote; q != nil {
-			msg.Quote = cmp.Or(cmp.Or(q.Item.Text, &content{}).Text, q.Title)
-			msg.Attachments = append(msg.Attachments, q.Item.attachments()...)
+			quoted := summarize(q.ServerID, []item{q.Item})
+			msg.Quote = cmp.Or(quoted.Text, q.Title)
+			msg.Attachments = append(msg.Attachments, quoted.Attachments...)
 		}
 	}
 	msg.Text = strings.Join(texts, "\n")

@@ -133,9 +133,22 @@ func (c *Channel) take(ctx context.Context, host bus.Host, at *cursor, got updat
 func (c *Channel) receive(ctx context.Context, host bus.Host, m *message) error {
 	msg, ok := m.inbound()
 	if !ok {
+		if m.Type != fromBot {
+			host.Logger().Warn("skipped a message that is empty or not from a direct chat", "id", m.ID, "type", m.Type)
+		}
 		return nil
 	}
-	if m.Context != "" && host.Allowed(msg.Sender) { // first, since Receive sets held replies going
+	for _, it := range m.Items {
+		if it.Text == nil && len(it.attachments()) == 0 {
+			host.Logger().Warn("a message has an item of a kind that is not read", "id", m.ID, "type", it.Type)
+		}
+	}
+	if !host.Allowed(msg.Sender) { // Nothing is kept for a stranger.
+		return host.Receive(ctx, msg)
+	}
+	restoreQuote(host, m, &msg)
+	c.remember(host, m.From, summarize(m.ID, m.Items))
+	if m.Context != "" { // first, since Receive sets held replies going
 		if err := c.keepGrant(host, m.From, grant{m.Context, m.Time}); err != nil {
 			return err
 		}

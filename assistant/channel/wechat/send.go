@@ -50,11 +50,17 @@ func (c *Channel) Send(ctx context.Context, msg bus.Outbound) (string, error) {
 		return "", err
 	}
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if sent.Ret != nil && sent.ID == "" { // users report this, but Tencent calls it a success, so a resend could double it
-		c.host.Logger().Warn("WeChat gave a message no id, and may have dropped it: it does so for an account that it restricts", "chat", msg.Chat)
-	}
+	host := c.host
 	c.sent[msg.Chat]++
+	c.mu.Unlock()
+	if sent.Ret != nil && sent.ID == "" { // users report this, but Tencent calls it a success, so a resend could double it
+		host.Logger().Warn("WeChat gave a message no id, and may have dropped it: it does so for an account that it restricts", "chat", msg.Chat)
+	}
+	quotable := msg.Text
+	if msg.File != nil {
+		quotable = "[file: " + msg.File.Name + "]"
+	}
+	c.remember(host, msg.Chat, summarize(sent.ID, []item{{Text: &content{Text: quotable}}}))
 	return msg.ID, nil
 }
 

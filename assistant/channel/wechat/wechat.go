@@ -63,6 +63,8 @@ type Channel struct {
 	started chan struct{} // closed once there is a host
 	start   sync.Once
 
+	remembering sync.Mutex // held while a chat's recent messages are rewritten
+
 	mu      sync.Mutex
 	host    bus.Host
 	account Account
