@@ -16,7 +16,7 @@ type Conversion struct {
 
 // Convert rewrites the config.json at path. owners gives each platform's [Platform.Owners].
 func Convert(path string, owners map[string][]string) (*Conversion, error) {
-	f, err := readConfig(path)
+	f, err := readConfig(path, false)
 	if err != nil {
 		return nil, err
 	}

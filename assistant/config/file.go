@@ -52,6 +52,7 @@ type file struct {
 	syntax      error
 	mistakes    []*Error
 	unsupported []string // nanobot's keys
+	folder      bool     // it is the current folder's, and may be another program's
 	nanobot     bool     // it has nanobot's "agents.defaults"
 
 	// How many keys speak for this being our file, and how many against.
@@ -62,8 +63,9 @@ type file struct {
 	offset, breaks int // of the last line asked for
 }
 
-func readConfig(path string) (*file, error) {
+func readConfig(path string, folder bool) (*file, error) {
 	return readFile(path, func(f *file) error {
+		f.folder = folder
 		err := f.section(f.schema, nil, "")
 		f.forgiveNanobot()
 		return err
@@ -164,11 +166,16 @@ func (f *file) members(spelled string, visit func(key string, at Error) error) e
 
 func (f *file) section(in *field, path []string, spelled string) error {
 	f.nanobot = f.nanobot || spelled == "agents.defaults"
+	if inMCPServer(path) {
+		return f.mcpServer(in, path, spelled)
+	}
 	return f.members(spelled, func(key string, at Error) error {
 		var to []string
 		switch child := in.child(key); {
-		case isComment(key):
+		case isComment(key), !f.folder && (at.Key == "inputs" || at.Key == "mcp.inputs"): // VS Code's prompts for secrets
 			return f.dec.SkipValue()
+		case !f.folder && otherClientsServers(at.Key):
+			to = []string{"tools", "mcp_servers"}
 		case in.name == "providers":
 			to = slices.Concat(path, []string{providerName(key)})
 		case in.each != nil:
@@ -194,20 +201,27 @@ func isComment(key string) bool {
 
 func (f *file) leaf(path []string, at Error) error {
 	raw, err := f.dec.ReadValue()
-	if err != nil {
-		return err
+	if err == nil {
+		f.set(path, raw.Clone(), at)
 	}
+	return err
+}
+
+func (f *file) set(path []string, raw jsontext.Value, at Error) {
 	f.count(path)
-	if raw = raw.Clone(); raw.Compact() != nil || notSet(raw) {
-		return nil
+	if raw.Compact() != nil || notSet(raw) {
+		return
 	}
-	s := setting{path: path, field: f.schema.at(path), origin: at}
-	if s.value, err = s.field.check(json.RawMessage(raw)); err != nil {
+	field := f.schema.at(path)
+	value, err := field.check(json.RawMessage(raw))
+	if err == nil && !inMCPServer(path) && shellVariable.MatchString(textOf(value)) {
+		err = errVariableForm
+	}
+	if err != nil {
 		f.mistake(at, err)
-		return nil
+		return
 	}
-	f.add(s)
-	return nil
+	f.add(setting{path: path, field: field, value: value, origin: at})
 }
 
 func notSet(raw jsontext.Value) bool {
@@ -226,9 +240,14 @@ func (f *file) add(s setting) {
 
 func (f *file) unknown(in *field, path []string, key string, at Error) error {
 	raw, err := f.dec.ReadValue()
-	if err != nil {
-		return err
+	if err == nil {
+		f.reject(in, path, key, raw, at)
 	}
+	return err
+}
+
+// reject notes a key that the section lacks, as unsupported or as a mistake.
+func (f *file) reject(in *field, path []string, key string, raw jsontext.Value, at Error) {
 	near := in.nearest(key)
 	known := nanobotOnly(path, key)
 	plugin := in.name == "channels" && near == "" && raw.Kind() == '{' // nanobot's channels are open-ended
@@ -250,7 +269,6 @@ func (f *file) unknown(in *field, path []string, key string, at Error) error {
 		f.foreign++
 		f.mistake(at, errUnknownKey)
 	}
-	return nil
 }
 
 func (f *file) mistake(at Error, err error) {

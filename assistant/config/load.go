@@ -88,6 +88,8 @@ func (c *Config) decode() error {
 		s := c.settings[key]
 		if s.origin.File == "" {
 			s.written = s.value
+		} else if inMCPServer(s.path) {
+			c.expandMCP(&s)
 		} else {
 			s.expand(c.getenv, c.harmlessVariables(s))
 		}

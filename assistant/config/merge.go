@@ -42,7 +42,7 @@ func (c *Config) mergeAll(opts Options) error {
 
 // mergePair merges a config file and then the auth.json beside it.
 func (c *Config) mergePair(path string, folder bool) error {
-	f, err := c.admit(path, folder, readConfig)
+	f, err := c.admit(path, folder, func(path string) (*file, error) { return readConfig(path, folder) })
 	if err != nil {
 		return err
 	}

@@ -64,8 +64,6 @@ func nanobotOnly(section []string, key string) bool {
 		keys = "user_agent fetch"
 	case at == "tools.web.search":
 		keys = "timeout"
-	case len(section) == 3 && section[1] == "mcp_servers":
-		keys = "auth use_proxy"
 	}
 	return slices.Contains(strings.Fields(fold(keys)), fold(key))
 }

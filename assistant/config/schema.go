@@ -86,6 +86,8 @@ func fold(key string) string {
 // shellVariable matches $NAME and %NAME%, which would be taken for a key or a folder's name.
 var shellVariable = regexp.MustCompile(`^(\$[A-Z][A-Z_]+|%[A-Z][A-Z_]+%)($|[/\\])`)
 
+var errVariableForm = errors.New("write a variable as ${NAME}")
+
 // check returns value in the form that decodes into the field. Its errors never quote a value.
 func (f *field) check(value json.RawMessage) (json.RawMessage, error) {
 	n, err := strconv.ParseFloat(string(value), 64)
@@ -98,8 +100,6 @@ func (f *field) check(value json.RawMessage) (json.RawMessage, error) {
 	switch text := textOf(value); {
 	case strings.ContainsFunc(text, unicode.IsControl): // "D:\notes\today" is valid JSON
 		return nil, errors.New(`holds a line break or a tab; in a path, write each \ as \\`)
-	case shellVariable.MatchString(text):
-		return nil, errors.New("write a variable as ${NAME}")
 	case n > math.MaxInt32:
 		return nil, errors.New("is too large")
 	case n <= 0 && f.is("positive"):

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/mcpconfig"
 )
 
 const (
@@ -56,6 +57,10 @@ var variable = regexp.MustCompile(`\$\{[A-Za-z_][A-Za-z0-9_]*\}`)
 // harmless ones. A failure is kept for whoever needs the setting.
 func (s *setting) expand(getenv func(string) string, harmless []string) {
 	s.written = s.value
+	// Another program's way to name a variable would be sent as the key. A body may hold templates.
+	if s.field.is("secret") && s.field.name != "extra_body" && mcpconfig.HasReference(variable.ReplaceAllString(string(s.value), "x")) {
+		s.unset = s.errorf("%w", errVariableForm)
+	}
 	s.value = variable.ReplaceAllFunc(s.value, func(ref []byte) []byte {
 		name := string(ref[2 : len(ref)-1])
 		switch value := getenv(name); {

@@ -2,12 +2,10 @@ package mcp
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/nanoagent/nanoagent/internal/fsutil"
+	"github.com/nanoagent/nanoagent/internal/mcpconfig"
 )
 
 // A Config lists servers by name. It decodes from the value of the usual
@@ -56,87 +54,76 @@ type Server struct {
 	Disabled bool `json:"disabled,omitempty"` // leave the server out
 }
 
-// UnmarshalJSON skips the keys of other programs, except those that seem to
-// restrict tools: ignoring one would allow what its author meant to forbid.
+// UnmarshalJSON reads other clients' keys too, such as "enabled" and "timeout". It
+// skips those that mean nothing here, except any that seem to restrict tools:
+// ignoring one would allow what its author meant to forbid.
 func (s *Server) UnmarshalJSON(data []byte) error {
-	type plain Server
-	if err := json.Unmarshal(data, (*plain)(s), json.MatchCaseInsensitiveNames(true)); err != nil {
-		return err
+	var values map[string]jsontext.Value
+	if json.Unmarshal(data, &values) != nil {
+		return errors.New("a server must be an object in { }, with no key repeated")
 	}
-	var keys map[string]jsontext.Value
-	if err := json.Unmarshal(data, &keys); err != nil {
-		return err
+	if len(values) > mcpconfig.MaxKeys {
+		return errors.New("a server has too many keys")
 	}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if k := fold(key); strings.HasSuffix(k, "tools") && k != "enabledtools" && k != "disabledtools" {
-			return fmt.Errorf("unknown key %q: use enabledTools or disabledTools", key)
+	var entry []mcpconfig.Member
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		entry = append(entry, mcpconfig.Member{Key: key, Value: values[key]})
+	}
+	taken := map[string]mcpconfig.Member{}
+	for _, written := range entry {
+		members, err := mcpconfig.Translate(written, entry)
+		if err != nil {
+			return &keyError{written.Key, err}
+		}
+		for _, m := range members {
+			if first, ok := taken[mcpconfig.Fold(m.Key)]; ok && !bytes.Equal(first.Value, m.Value) {
+				return &keyError{written.Key, fmt.Errorf("contradicts %q: keep one", first.Key)}
+			}
+			taken[mcpconfig.Fold(m.Key)] = mcpconfig.Member{Key: written.Key, Value: m.Value}
+			if s.set(m) != nil {
+				return &keyError{written.Key, errors.New("has the wrong type of value")}
+			}
 		}
 	}
 	return nil
 }
 
-func fold(s string) string { return strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(s)) }
-
-// LoadConfig reads a JSON file that has an "mcpServers" key. In commands,
-// arguments, folders, URLs and the values of env and headers, it replaces ${NAME}
-// and ${NAME:-default} from the environment.
-func LoadConfig(path string) (Config, error) {
-	data, err := os.ReadFile(path)
+func (s *Server) set(m mcpconfig.Member) error {
+	type plain Server
+	object, err := json.Marshal(map[string]jsontext.Value{m.Key: m.Value})
 	if err != nil {
-		return nil, fmt.Errorf("mcp: %w", err)
+		return err
 	}
-	config, err := parseConfig(data)
-	if err != nil {
-		return nil, fmt.Errorf("mcp: %s: %w", path, err)
-	}
-	return config, nil
+	return json.Unmarshal(object, (*plain)(s), json.MatchCaseInsensitiveNames(true))
 }
 
-func parseConfig(data []byte) (Config, error) {
-	decoded, err := fsutil.Text(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
-	}
-	var file struct {
-		Servers Config `json:"mcpServers,case:ignore"`
-	}
-	if err := json.Unmarshal([]byte(decoded), &file); err != nil {
-		return nil, err
-	}
-	if file.Servers == nil {
-		return nil, errors.New(`there is no "mcpServers" object`)
-	}
-	for name, s := range file.Servers {
-		if unset := s.expand(); unset != nil && !s.Disabled {
-			return nil, fmt.Errorf("server %q needs the environment variable %s", name, slices.Min(unset))
-		}
-		file.Servers[name] = s
-	}
-	return file.Servers, nil
+// A keyError is a mistake in one key of a server.
+type keyError struct {
+	key string
+	err error
 }
 
-var variable = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
+func (e *keyError) Error() string { return fmt.Sprintf("%.100q: %v", e.key, e.err) }
 
-func (s *Server) expand() (unset []string) {
-	lookup := func(ref string) string {
-		m := variable.FindStringSubmatch(ref)
-		value, ok := os.LookupEnv(m[1])
-		if !ok && m[2] == "" {
-			unset = append(unset, m[1])
-		}
-		return cmp.Or(value, strings.TrimPrefix(m[2], ":-"))
+var secretName = regexp.MustCompile(`(?i)key|token|secret|password|auth`)
+
+// checkPlaceholders guards a Config that did not come through [LoadConfig].
+func (s Server) checkPlaceholders() error {
+	secrets := map[string]string{"the url": s.URL}
+	for name, value := range s.Headers {
+		secrets["the header "+name] = value
 	}
-	expand := func(s string) string { return variable.ReplaceAllStringFunc(s, lookup) }
-	s.Command, s.Dir, s.URL = expand(s.Command), expand(s.Dir), expand(s.URL)
-	for i, arg := range s.Args {
-		s.Args[i] = expand(arg)
-	}
-	for _, values := range []map[string]string{s.Env, s.Headers} {
-		for key, value := range values {
-			values[key] = expand(value)
+	for name, value := range s.Env {
+		if secretName.MatchString(name) {
+			secrets["the variable "+name] = value
 		}
 	}
-	return unset
+	for _, where := range slices.Sorted(maps.Keys(secrets)) {
+		if mcpconfig.HasPlaceholder(secrets[where]) {
+			return fmt.Errorf("%s holds a placeholder, which is not sent: give the real value, or read the file with LoadConfig", where)
+		}
+	}
+	return nil
 }
 
 func (s Server) clone() Server {
@@ -158,7 +145,10 @@ func (s Server) kind() (transportKind, error) {
 	if !(s.ToolTimeout >= 0 && s.ToolTimeout < 1e9) {
 		return 0, fmt.Errorf("toolTimeout is in seconds, and cannot be %v", s.ToolTimeout)
 	}
-	switch t := fold(s.Type); {
+	if err := s.checkPlaceholders(); err != nil {
+		return 0, err
+	}
+	switch t := mcpconfig.Fold(s.Type); {
 	case s.Command != "" && (t == "" || t == "stdio"):
 		return overStdio, nil
 	case t == "stdio":
@@ -172,7 +162,7 @@ func (s Server) kind() (transportKind, error) {
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return 0, errors.New("it needs a url that begins with http:// or https://")
 	}
-	if fold(s.Type) == "sse" || s.Type == "" && strings.HasSuffix(strings.TrimRight(u.Path, "/"), "/sse") {
+	if mcpconfig.Fold(s.Type) == "sse" || s.Type == "" && strings.HasSuffix(strings.TrimRight(u.Path, "/"), "/sse") {
 		return overSSE, nil
 	}
 	return overHTTP, nil
