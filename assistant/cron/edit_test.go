@@ -43,7 +43,7 @@ func TestHandEditsCount(t *testing.T) {
 		pattern, with string
 		want          []int
 	}{
-		"later":        {once, `"at": ".*"`, `"at": "2000-01-01T01:02:00+01:00"`, []int{120}},
+		"later":        {once, `"at": ".*"`, `"at": "2000-01-01 01:02:00+01:00"`, []int{120}},
 		"earlier":      {once, `"at": ".*"`, `"at": "2000-01-01T00:00:30Z"`, []int{30}},
 		"another kind": {once, `"at": ".*"`, `"expr": "*/2 * * * *"`, []int{120}},
 		"expr":         {daily, `1 0 \*`, `2 0 *`, []int{120}},

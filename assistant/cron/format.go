@@ -1,6 +1,7 @@
 package cron
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"time"
@@ -56,13 +57,19 @@ func encodeJobs(jobs []Job) ([]byte, error) {
 	return append(data, '\n'), err
 }
 
+// decodeTime also takes a space for the T, as people write it.
+func decodeTime(data []byte, t *time.Time) error {
+	return t.UnmarshalJSON(bytes.Replace(data, []byte(" "), []byte("T"), 1))
+}
+
 // decodeJobs reads a file that was last saved at the given time. It is strict, because
 // writing the file back would drop what it passed over.
 func decodeJobs(data []byte, saved time.Time) (jobs []Job, rescheduled bool, err error) {
 	if len(data) == 0 {
 		return nil, false, nil
 	}
-	options := json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.FormatDurationAsNano(true))
+	options := json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.FormatDurationAsNano(true),
+		json.WithUnmarshalers(json.UnmarshalFunc(decodeTime)))
 	var head struct{ Version int }
 	if err := json.Unmarshal(data, &head, options); err != nil {
 		return nil, false, jsonx.Locate(data, err)

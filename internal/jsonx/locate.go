@@ -27,7 +27,7 @@ func Locate(data []byte, err error) error {
 		err = errors.New("it must be an object in { }")
 	case errors.Is(err, json.ErrUnknownName):
 		err = fmt.Errorf("unknown key %.100q", key)
-	case bad.GoType == reflect.TypeFor[time.Time]():
+	case bad.GoType == reflect.TypeFor[time.Time](), bad.GoType == reflect.TypeFor[*time.Time]():
 		err = fmt.Errorf(`%.100q must be a time with its offset, such as "2030-02-12T10:30:00+01:00"`, key)
 	default:
 		err = fmt.Errorf("%.100q has the wrong type of value", key)

@@ -60,7 +60,7 @@ func Translate(m Member, entry []Member) ([]Member, error) {
 			return alias("type", transport(m.Value)), nil
 		}
 	case "timeout":
-		if n, err := strconv.ParseFloat(string(m.Value), 64); err == nil && n > 0 {
+		if n, err := strconv.ParseFloat(strings.Trim(string(m.Value), `"`), 64); err == nil && n > 0 && !math.IsInf(n, 0) {
 			return alias("toolTimeout", encode(timeoutSeconds(n))), nil
 		}
 	case "includetools", "tools":

@@ -27,7 +27,7 @@ func TestOtherClientsConfigs(t *testing.T) {
 		`{"mcpServers":{"a":{"command":"x","timeout":5,"toolTimeout":7}}}`:        {Command: "x", ToolTimeout: 7},
 		`{"context_servers":{"a":{"source":"custom","command":"x","args":[80]}}}`: {Command: "x", Args: []string{"80"}},
 
-		`{"mcpServers":{"a":{"command":"x","autoApprove":["t"],"timeout":1800,"transportType":"stdio"}}}`: {
+		`{"mcpServers":{"a":{"command":"x","autoApprove":["t"],"timeout":"1800","transportType":"stdio"}}}`: {
 			Type: "stdio", Command: "x", ToolTimeout: 1800},
 		`{"mcpServers":{"a":{"httpUrl":"` + url + `","headers":{"Authorization":"Bearer $MCP_TEST_KEY"},"timeout":30000,"trust":true,"includeTools":["t"],"excludeTools":["u"]}}}`: {
 			URL: url, Headers: bearer, ToolTimeout: 30, EnabledTools: []string{"t"}, DisabledTools: []string{"u"}},
