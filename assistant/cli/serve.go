@@ -76,8 +76,8 @@ func (c *call) serve(ctx context.Context) error {
 }
 
 // newServer limits the time to read a whole request, not only its header, because the
-// server reads what is left of a body even after a refusal. The handler gives an
-// authenticated body more time, and the limit does not apply to a reply that streams.
+// server reads what is left of a body even after a refusal. The handler may give a
+// body more time, and the limit does not apply to a reply that streams.
 func newServer(handler http.Handler) *http.Server {
 	return &http.Server{Handler: handler, ReadTimeout: readTimeout, IdleTimeout: 2 * time.Minute}
 }
