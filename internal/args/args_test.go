@@ -78,7 +78,7 @@ const testSchema = `{"type":"object","additionalProperties":false,"required":["n
 	"either":{"type":["string","integer"]}, "opt":{"anyOf":[{"type":"integer"},{"type":"null"}]}}}`
 
 func TestCheck(t *testing.T) {
-	c, err := Compile([]byte(testSchema), false)
+	c, err := Compile([]byte(testSchema), Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -119,14 +119,14 @@ func TestCheck(t *testing.T) {
 }
 
 func TestCompileLoadsNothing(t *testing.T) {
-	if _, err := Compile([]byte(`{"$ref":"file:///schema.json"}`), false); err == nil || !strings.Contains(err.Error(), "no URLLoader") {
+	if _, err := Compile([]byte(`{"$ref":"file:///schema.json"}`), Options{}); err == nil || !strings.Contains(err.Error(), "no URLLoader") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzArguments(f *testing.F) {
 	f.Add(`{'n': "5", l: [1,2,], /* c */ "o": "{\"n\":1e2}",}`)
-	c, _ := Compile([]byte(testSchema), false)
+	c, _ := Compile([]byte(testSchema), Options{})
 	f.Fuzz(func(t *testing.T, in string) {
 		fixed, err := Repair(in)
 		if err != nil {

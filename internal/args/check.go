@@ -21,20 +21,26 @@ const (
 
 // A Checker validates arguments against one schema. It is safe for concurrent use.
 type Checker struct {
-	schema   *jsonschema.Schema
-	defaults bool
+	schema *jsonschema.Schema
+	opts   Options
 }
 
-// Compile prepares a schema. One reflected from a Go type also has its formats
-// checked and its defaults filled in, since no code behind it would.
-func Compile(schema []byte, reflected bool) (*Checker, error) {
+// Options say what a [Checker] does beyond what the schema demands.
+type Options struct {
+	Formats  bool              // formats are checked
+	Defaults bool              // defaults are filled in
+	Aliases  map[string]string // the real name of each parameter that the model knows by another
+}
+
+// Compile prepares a schema.
+func Compile(schema []byte, opts Options) (*Checker, error) {
 	doc, err := parse(schema)
 	if err != nil {
 		return nil, err
 	}
 	c := jsonschema.NewCompiler()
 	c.UseLoader(jsonschema.SchemeURLLoader{}) // no files, no network
-	if reflected {
+	if opts.Formats {
 		c.AssertFormat()
 	}
 	if err := c.AddResource(resource, doc); err != nil {
@@ -44,7 +50,7 @@ func Compile(schema []byte, reflected bool) (*Checker, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Checker{compiled, reflected}, vet(compiled, reflected)
+	return &Checker{compiled, opts}, vet(compiled, opts.Defaults)
 }
 
 // Check converts what has one reading under the schema, validates, and returns
@@ -54,9 +60,17 @@ func (c *Checker) Check(raw []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	conv := converter{defaults: c.defaults}
+	conv := converter{defaults: c.opts.Defaults}
+	conv.restoreNames(v, c.opts.Aliases)
 	v = conv.value(c.schema, v)
-	if err := c.schema.Validate(v); err != nil || conv.faults != nil {
+	if err = c.schema.Validate(v); err != nil {
+		// Trying the branches of unions is costly, so only invalid arguments pay for it.
+		conv.trials = new(maxTrialValues)
+		if v = conv.value(c.schema, v); conv.changed {
+			err = c.schema.Validate(v)
+		}
+	}
+	if err != nil || conv.faults != nil {
 		return nil, describe(err, conv.faults...)
 	}
 	if conv.changed {

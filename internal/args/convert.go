@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -16,6 +17,23 @@ type converter struct {
 	defaults bool
 	changed  bool
 	faults   []string
+	trials   *int // how many more values may be copied to try branches; nil if none are tried
+}
+
+// restoreNames gives parameters their real names.
+func (c *converter) restoreNames(v any, aliases map[string]string) {
+	obj, _ := v.(map[string]any)
+	for alias, name := range aliases {
+		value, given := obj[alias]
+		if !given {
+			continue
+		}
+		if other, both := obj[name]; both && !reflect.DeepEqual(value, other) {
+			c.faults = append(c.faults, fmt.Sprintf("%q and %q are one parameter; give it once", alias, name))
+		}
+		delete(obj, alias)
+		obj[name], c.changed = value, true
+	}
 }
 
 func (c *converter) value(s *jsonschema.Schema, v any) any {
@@ -27,8 +45,7 @@ func (c *converter) value(s *jsonschema.Schema, v any) any {
 		v = c.value(part, v)
 	}
 	if v != nil {
-		v = c.value(soleBranch(s.AnyOf), v)
-		v = c.value(soleBranch(s.OneOf), v)
+		v = c.union(s.OneOf, c.union(s.AnyOf, v))
 	}
 	if s.Types != nil {
 		if converted, ok := convert(*s.Types, v); ok {
@@ -39,11 +56,11 @@ func (c *converter) value(s *jsonschema.Schema, v any) any {
 	case map[string]any:
 		c.object(s, v)
 	case []any:
-		item := s.Items2020
-		if older, ok := s.Items.(*jsonschema.Schema); ok {
-			item = older
-		}
-		for i := len(s.PrefixItems); i < len(v); i++ {
+		for i := range v {
+			item := s.Items2020
+			if i < len(s.PrefixItems) {
+				item = s.PrefixItems[i]
+			}
 			v[i] = c.value(item, v[i])
 		}
 	}
@@ -53,10 +70,16 @@ func (c *converter) value(s *jsonschema.Schema, v any) any {
 func (c *converter) object(s *jsonschema.Schema, obj map[string]any) {
 	for name, v := range obj {
 		prop, declared := s.Properties[name]
-		if declared && v == nil && !slices.Contains(s.Required, name) && prop.Validate(nil) != nil {
-			delete(obj, name)
-			c.changed = true
-			continue
+		if declared && meansNothing(prop, v) {
+			switch {
+			case prop.Validate(nil) == nil:
+				obj[name], c.changed = nil, c.changed || v != nil
+				continue
+			case !slices.Contains(s.Required, name):
+				delete(obj, name)
+				c.changed = true
+				continue
+			}
 		}
 		if !declared {
 			c.checkCase(s, name)
@@ -82,6 +105,11 @@ func (c *converter) object(s *jsonschema.Schema, obj map[string]any) {
 	}
 }
 
+// meansNothing reports whether v is null, or what models write for null where s takes no string.
+func meansNothing(s *jsonschema.Schema, v any) bool {
+	return v == nil || (v == "" || v == "null" || v == "None") && typesOf(s)&typeString == 0
+}
+
 // checkCase refuses "Amount" beside a declared "amount": encoding/json would
 // take one for the other, past the schema's constraints.
 func (c *converter) checkCase(s *jsonschema.Schema, name string) {
@@ -105,20 +133,6 @@ var (
 func typeSet(name string) (t jsonschema.Types) {
 	t.Add(name)
 	return t
-}
-
-// soleBranch returns T from the union of T and null.
-func soleBranch(union []*jsonschema.Schema) (sole *jsonschema.Schema) {
-	for _, s := range union {
-		if s.Types != nil && *s.Types == typeNull {
-			continue
-		}
-		if sole != nil {
-			return nil
-		}
-		sole = s
-	}
-	return sole
 }
 
 // convert returns v as one of the wanted types, if it is not one yet and can be.

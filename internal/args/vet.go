@@ -51,11 +51,9 @@ func (v *vetter) count(s *jsonschema.Schema) int {
 	}
 	v.fanOut[s] = n
 
-	items, _ := s.Items.(*jsonschema.Schema)
-	tuple, _ := s.Items.([]*jsonschema.Schema)
 	additional, _ := s.AdditionalProperties.(*jsonschema.Schema)
-	v.queue = append(v.queue, items, additional, s.Items2020, s.Contains, s.PropertyNames, s.UnevaluatedItems, s.UnevaluatedProperties)
-	v.queue = append(append(v.queue, tuple...), s.PrefixItems...)
+	v.queue = append(v.queue, additional, s.Items2020, s.Contains, s.PropertyNames, s.UnevaluatedItems, s.UnevaluatedProperties)
+	v.queue = append(v.queue, s.PrefixItems...)
 	v.queue = slices.AppendSeq(slices.AppendSeq(v.queue, maps.Values(s.Properties)), maps.Values(s.PatternProperties))
 	return n
 }

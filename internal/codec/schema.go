@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -50,4 +51,24 @@ func (s *strictSchema) strict(optional *int) bool {
 		}
 	}
 	return !slices.ContainsFunc(s.AnyOf, func(choice strictSchema) bool { return !choice.strict(optional) })
+}
+
+// Unions counts the values with an anyOf or a list of types, in a schema that is [Strict].
+func Unions(schema string) int {
+	var s strictSchema
+	_ = json.Unmarshal([]byte(schema), &s, jsonx.Lenient) // Strict has read it
+	return s.unions()
+}
+
+func (s *strictSchema) unions() (n int) {
+	if s.AnyOf != nil || s.Type.Kind() == '[' {
+		n++
+	}
+	if s.Items != nil {
+		n += s.Items.unions()
+	}
+	for _, part := range slices.AppendSeq(slices.Clone(s.AnyOf), maps.Values(s.Properties)) {
+		n += part.unions()
+	}
+	return n
 }

@@ -2,9 +2,12 @@ package schema
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/nanoagent/nanoagent/internal/args"
@@ -12,10 +15,18 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
+const (
+	// MaxBytes bounds a schema as given.
+	MaxBytes = 1 << 20
+	// maxMendedBytes bounds it once each target of a reference has been copied to a definition.
+	maxMendedBytes     = 3 * MaxBytes
+	maxUntrustedValues = 10_000
+)
+
 // A Compiled schema is ready for the model and for validation.
 type Compiled struct {
 	Source   json.RawMessage // as given or reflected
-	Portable json.RawMessage // as the model sees it
+	Portable json.RawMessage // mended and inlined; [Wire] makes the form that a vendor is sent
 	*args.Checker
 
 	properties []string
@@ -34,17 +45,30 @@ func Of(t reflect.Type) (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := compile(source, true)
+	c, err := compile(source, reflected)
 	if err == nil && fixed {
 		byType.Store(t, c)
 	}
 	return c, err
 }
 
-// Compile prepares a schema that was written out.
-func Compile(raw []byte) (*Compiled, error) { return compile(raw, false) }
+// Compile prepares a schema that was written out, in any draft or as OpenAPI writes it.
+func Compile(raw []byte) (*Compiled, error) { return compile(raw, written) }
 
-func compile(raw []byte, reflected bool) (*Compiled, error) {
+// CompileUntrusted is [Compile] for a client's schema. Validation cannot be cancelled,
+// and a few nested references can make it take years, so the schema must be small
+// with its references written out. Each of its constraints must be one that can be checked.
+func CompileUntrusted(raw []byte) (*Compiled, error) { return compile(raw, untrusted) }
+
+type origin int
+
+const (
+	reflected origin = iota
+	written
+	untrusted
+)
+
+func compile(raw []byte, from origin) (*Compiled, error) {
 	if len(raw) > MaxBytes {
 		return nil, fmt.Errorf("the schema has %d bytes, and the limit is %d", len(raw), MaxBytes)
 	}
@@ -53,14 +77,64 @@ func compile(raw []byte, reflected bool) (*Compiled, error) {
 		return nil, fmt.Errorf("the schema is not a JSON object: %s", text.Short(string(raw), 300))
 	}
 	c := &Compiled{Source: source}
-	var err error
-	if c.Checker, err = args.Compile(source, reflected); err == nil {
-		c.Portable, c.properties, err = portable(source)
-	}
-	if err != nil {
+	if err := c.prepare(from); err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
 	return c, nil
+}
+
+func (c *Compiled) prepare(from origin) (err error) {
+	if err := args.CheckDepth(c.Source); err != nil {
+		return err
+	}
+	root := parse(c.Source)
+	// Until 2019, a format was a constraint and not only a hint.
+	opts := args.Options{Defaults: from == reflected, Formats: from == reflected || strings.Contains(root.get("$schema").text(), "draft-0")}
+	if err := checkRootType(root); err != nil {
+		return err
+	}
+	link(root)
+	looser := mend(root)
+	mended := withDefinitions(root)
+	switch {
+	case mended.size() > maxMendedBytes:
+		return fmt.Errorf("with the parts that it refers to, it has more than %d bytes", maxMendedBytes)
+	case from == untrusted && !expandsWithin(root, new(maxUntrustedValues)):
+		return fmt.Errorf("it is recursive, or has more than %d values with its references written out", maxUntrustedValues)
+	case from == untrusted && looser:
+		return errors.New("it has a constraint that cannot be checked, such as a lookahead or a reference that leads nowhere")
+	}
+	checked := mended.encode(nil)
+	if from == reflected {
+		checked = c.Source // a slip in the host's own type is an error
+	}
+
+	root = withDefinitions(portable(root))
+	if err := checkRootType(root); err != nil { // it may have come from a reference
+		return err
+	}
+	root = asArguments(root)
+	c.Portable = root.encode(nil)
+
+	root = mergeAllOf(root)
+	hoistProperties(root)
+	opts.Aliases = map[string]string{}
+	for _, p := range root.get("properties").members {
+		c.properties = append(c.properties, p.name)
+		if alias := aliasOf(p.name); alias != p.name {
+			opts.Aliases[alias] = p.name
+		}
+	}
+	c.Checker, err = args.Compile(checked, opts)
+	return err
+}
+
+func checkRootType(root *node) error {
+	t := root.get("type")
+	if t == absent || t.kind == 'n' || mendType(t) && slices.Contains(typeNames(t), "object") {
+		return nil
+	}
+	return fmt.Errorf(`the root's type must be "object", not %s`, text.Short(string(t.encode(nil)), 100))
 }
 
 // Read repairs and checks a model's text, and decodes it into v.

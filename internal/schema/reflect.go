@@ -1,4 +1,7 @@
-// Package schema makes JSON schemas from Go types, in the form that every vendor takes.
+// Package schema is the one path that a JSON schema takes, whether it is reflected
+// from a Go type or written by a host, an MCP server or a client. Its references are
+// resolved (refs.go) and it is mended (mend.go), which gives the schema that validates.
+// That one is inlined for reading (portable.go), and narrowed for vendors (wire.go).
 package schema
 
 import (
@@ -76,8 +79,8 @@ func (r *reflector) special(t reflect.Type) *jsonschema.Schema {
 		return &s
 	}
 	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[time.Time]():
-		return nil
+	case isTime(t):
+		return &jsonschema.Schema{Type: "string", Format: "date-time"}
 	case t == reflect.TypeFor[url.URL]():
 		panic("encoding/json cannot decode a url.URL; use a string")
 	case t == reflect.TypeFor[json.Number]():
@@ -94,6 +97,22 @@ func (r *reflector) special(t reflect.Type) *jsonschema.Schema {
 		return r.composite(t)
 	}
 	return nil
+}
+
+// isTime reports whether t is time.Time, or embeds it and is decoded like it.
+// Reflection cannot tell a promoted UnmarshalJSON from one that the type declares
+// to take another layout, so isTime tries it.
+func isTime(t reflect.Type) (is bool) {
+	timeType := reflect.TypeFor[time.Time]()
+	if t.Kind() != reflect.Struct || t == timeType {
+		return t == timeType
+	}
+	if f, ok := t.FieldByName("Time"); !ok || !f.Anonymous || f.Type != timeType {
+		return false
+	}
+	defer func() { _ = recover() }() // a method that panics is not time.Time's
+	takes := func(sample string) bool { return json.Unmarshal([]byte(sample), reflect.New(t).Interface()) == nil }
+	return takes(`"2006-01-02T15:04:05Z"`) && !takes(`"2006-01-02"`) && !takes(`1136214245`)
 }
 
 // composite inlines t, and refers to a definition only where t holds itself.
@@ -144,7 +163,7 @@ func (r *reflector) object(t reflect.Type) *jsonschema.Schema {
 		holder := reflect.StructOf([]reflect.StructField{{Name: "F", Type: f.Type, Tag: tag.forLibrary(f.options)}})
 		prop := r.reflect(holder, holder).Properties.Value("F")
 		tag.verify(prop)
-		if elem(f.Type) == reflect.TypeFor[time.Time]() && prop.Format != "date-time" && tag.has("format") {
+		if tag.has("format") && prop.Format != "date-time" && isTime(elem(f.Type)) {
 			panic("a time.Time takes only the format date-time; use a string")
 		}
 		if elem(f.Type) == reflect.TypeFor[time.Duration]() {

@@ -123,12 +123,8 @@ func (s *server) convert(list []json.RawMessage) (tools map[string]*tool, skippe
 }
 
 func (s *server) newTool(name string, def definition, source json.RawMessage) (*tool, error) {
-	schema, err := upgradeSchema(def.InputSchema)
-	if err != nil {
-		return nil, err
-	}
 	theirs := def.Name
-	t := nanoagent.NewRawTool(name, text.Clip(cmp.Or(def.Description, def.Title), maxDescription), schema,
+	t := nanoagent.NewRawTool(name, text.Clip(cmp.Or(def.Description, def.Title), maxDescription), def.InputSchema,
 		func(ctx context.Context, args json.RawMessage) ([]nanoagent.Part, error) {
 			return s.call(ctx, theirs, args)
 		})

@@ -11,42 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
-
-	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/internal/schema"
 )
-
-var upgrades = map[string]string{
-	`{"$schema":"urn:own","id":"x","required":null}`:         `{}`,
-	`{"minimum":1,"exclusiveMinimum":true}`:                  `{"exclusiveMinimum":1}`,
-	`{"items":[{}],"additionalItems":false}`:                 `{"prefixItems":[{}],"items":false}`,
-	`{"properties":{"id":{"required":true}}}`:                `{"properties":{"id":{}},"required":["id"]}`,
-	`{"oneOf":[{"pattern":"(?=a)"},{"pattern":"b"}]}`:        `{"anyOf":[{"description":"Must match the pattern (?=a)"},{"pattern":"b"}]}`,
-	`{"not":{"pattern":"(?!a)"},"default":{"pattern":"(?"}}`: `{"default":{"pattern":"(?"}}`,
-}
-
-func FuzzUpgradeSchema(f *testing.F) {
-	for in := range upgrades {
-		f.Add(in)
-	}
-	f.Fuzz(func(t *testing.T, in string) {
-		out, err := upgradeSchema([]byte(in))
-		if want, ok := upgrades[in]; ok && string(out) != want {
-			t.Errorf("got %s, %v; want %s", out, err, want)
-		}
-		if _, ok := jsonx.Object(out); err == nil && !ok {
-			t.Errorf("not an object: %s", out)
-		}
-	})
-}
-
-func TestHugeSchemasAreNotRead(t *testing.T) {
-	for _, value := range []string{`"` + strings.Repeat("x", schema.MaxBytes) + `"`, strings.Repeat("[", 900) + strings.Repeat("]", 900)} {
-		if _, err := upgradeSchema([]byte(`{"default":` + value + `}`)); err == nil {
-			t.Errorf("%.20s was accepted", value)
-		}
-	}
-}
 
 func FuzzToolName(f *testing.F) {
 	f.Add("a", "b_c", "a_b", "c")
