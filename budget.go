@@ -23,10 +23,12 @@ type Budget struct {
 	Tokens int
 	Cost   float64 // in US dollars
 
-	gate  spend.Gate
-	mu    sync.Mutex
-	used  Usage
-	blind error // a call had no price, so Cost can no longer be kept
+	gate spend.Gate
+	mu   sync.Mutex
+	used Usage
+
+	priced      map[string]bool // for each model that has replied, whether any of its replies had a price
+	unpricedRun int             // the latest replies in a row that had none
 }
 
 // Used returns what the runs have used so far.
@@ -36,12 +38,32 @@ func (b *Budget) Used() Usage {
 	return b.used
 }
 
-func (b *Budget) add(u Usage, noPrice error) {
+func (b *Budget) add(u Usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.used = b.used.Add(u); b.Cost > 0 && noPrice != nil {
-		b.blind = fmt.Errorf("%w, and use a new Budget, since this one has lost count", noPrice)
+	b.used = b.used.Add(u)
+}
+
+func (b *Budget) notePrice(model string, priced bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.priced == nil {
+		b.priced = map[string]bool{}
 	}
+	b.priced[model] = b.priced[model] || priced
+	if b.unpricedRun++; priced {
+		b.unpricedRun = 0
+	}
+}
+
+// cannotPrice reports whether a call to model would most likely be paid for and not counted.
+// A reply without a price fails only its own run, so a batch could otherwise pay without end.
+func (b *Budget) cannotPrice(model string) bool {
+	const maxUnpricedRun = 10 // for a provider that does not name its model beforehand
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	priced, replied := b.priced[model]
+	return !priced && (replied || model == "" && b.unpricedRun >= maxUnpricedRun)
 }
 
 // take returns the usage and starts again from zero.
@@ -70,9 +92,7 @@ func (b *Budget) check() error {
 	case left.Cost <= 0:
 		return fmt.Errorf("%w: $%.4g used of $%.4g", ErrBudget, b.Used().Cost, b.Cost)
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.blind
+	return nil
 }
 
 // A meter counts a run's usage. Subagents add to it from their own goroutines.
@@ -117,6 +137,9 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 		limits = append(limits, spend.Limit{Gate: &b.gate, Left: b.left})
 	}
 	ctx, pass, err := spend.Admit(ctx, call, limits)
+	if err == nil && !priced && slices.ContainsFunc(r.meter.limited, func(b *Budget) bool { return b.cannotPrice(call.Model) }) {
+		err = noPriceError(call.Model)
+	}
 	return ctx, pass, cmp.Or(err, r.meter.check())
 }
 
@@ -134,13 +157,13 @@ func (r *run) askProvider(ctx context.Context, req *Request) (*Response, error) 
 		}
 	}
 	resp, err := r.agent.Provider.Chat(ctx, &counted)
-	if begun := streamed > 0 || ctx.Err() != nil || errors.Is(err, ErrCutStream); err == nil || !begun {
+	if begun := streamed > 0 || resp != nil && resp.Usage.OutputTokens > 0 || ctx.Err() != nil || errors.Is(err, ErrCutStream); err == nil || !begun {
 		return resp, err
 	}
 	cut := *cmp.Or(resp, new(Response))
 	cut.Message.Model = cmp.Or(cut.Message.Model, req.Model.name())
 	cut.Usage.InputTokens = cmp.Or(cut.Usage.InputTokens, req.estimate())
-	cut.Usage.OutputTokens = max(cut.Usage.OutputTokens, streamed/bytesPerToken)
+	cut.Usage.OutputTokens = max(cut.Usage.OutputTokens, streamed/bytesPerToken, estimateTokens(cut.Message))
 	return &cut, err
 }
 
@@ -158,13 +181,19 @@ func (r *run) charge(req *Request, resp *Response, failed bool) (Usage, error) {
 		if price, ok := r.price(resp.Message.Model); ok {
 			u.Cost = price.of(u)
 		} else if u.UnpricedTokens = u.tokens(); !failed && slices.ContainsFunc(r.meter.limited, func(b *Budget) bool { return b.Cost > 0 }) {
-			err = fmt.Errorf("%w: there is a cost limit and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, resp.Message.Model)
+			err = noPriceError(resp.Message.Model)
 		}
 	}
 	for _, b := range r.meter.all {
-		b.add(u, err)
+		if b.add(u); b.Cost > 0 && !failed {
+			b.notePrice(cmp.Or(resp.Message.Model, req.Model.name()), err == nil)
+		}
 	}
 	return u, err
+}
+
+func noPriceError(model string) error {
+	return fmt.Errorf("%w: there is a cost limit and the vendor reports no cost; set Agent.Prices[%q]", ErrNoPrice, model)
 }
 
 func (r *run) price(model string) (Price, bool) {

@@ -347,3 +347,16 @@ func TestMiddlewareThatOutlivesACutPaysForEachCallOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestUnpricedBackupFailsOnlyItsRun(t *testing.T) {
+	from := func(model string) pt.Step {
+		m := nanoagent.Assistant("ok")
+		m.Model = model
+		return pt.Respond(nanoagent.Response{Message: m, Usage: nanoagent.Usage{InputTokens: 50_000}})
+	}
+	a := newAgent(pt.New(t, from("v/backup"), from("v/main")))
+	a.Budget, a.Prices = &nanoagent.Budget{Cost: 1}, map[string]nanoagent.Price{"v/main": {Input: 1}}
+	_, err := a.Run(t.Context(), ask("go"))
+	is(t, err, nanoagent.ErrNoPrice)
+	must(a.Run(t.Context(), ask("go")))
+}

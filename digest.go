@@ -78,7 +78,7 @@ func (r *run) askNotes(ctx context.Context, req *Request, retry bool) (n notes.N
 	if err == nil {
 		raw := resp.Message.Text()
 		for _, call := range resp.Message.ToolCalls() {
-			if call.Name == notes.Tool {
+			if _, ok := offeredName([]ToolSpec{{Name: notes.Tool}}, call.Name); ok {
 				raw = cmp.Or(call.RawArgs, string(call.Args))
 			}
 		}

@@ -48,7 +48,7 @@ var (
 
 // A ProviderError is a failed model call. It never holds a key.
 type ProviderError struct {
-	Kind       error         // one of the kinds above, or [ErrRefused]; [errors.Is] matches it
+	Kind       error         // one of the kinds above or [ErrRefused], or an error that wraps two of them; [errors.Is] matches it
 	Model      ModelInfo     // where the request went
 	Status     int           // of the HTTP reply, if there was one
 	Code       string        // the vendor's own
@@ -90,6 +90,9 @@ func (e *ProviderError) Unwrap() error { return e.Err }
 
 // Retryable reports whether a model call that failed with err may succeed if sent again.
 func Retryable(err error) bool {
+	if e, ok := errors.AsType[*ProviderError](err); ok && errors.Is(e, ErrContextFull) {
+		return false // even as a rate limit, which no wait would lift for a request of this size
+	}
 	for _, kind := range []error{ErrUnavailable, ErrRateLimit, ErrCutStream, ErrBadCall} {
 		if errors.Is(err, kind) {
 			return true

@@ -21,6 +21,9 @@ func mend(msgs []Message, callIDs *ids.Calls) ([]Message, error) {
 	for i, m := range msgs {
 		switch m.Role {
 		case RoleUser:
+			if n := countFiles(m.Parts); n > maxMessageFiles {
+				return nil, fmt.Errorf("message %d has %d files, and the limit is %d", i, n, maxMessageFiles)
+			}
 			if m.Parts = content(m.Parts); len(m.Parts) > 0 {
 				out = append(out, m)
 			}
@@ -86,7 +89,7 @@ func content(parts []Part) []Part {
 }
 
 func resultContent(parts []Part) []Part {
-	if parts = content(parts); len(parts) == 0 {
+	if parts = content(withFewerFiles(parts)); len(parts) == 0 {
 		return append(parts, Text(noOutput))
 	}
 	return parts

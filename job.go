@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/nanoagent/nanoagent/internal/jsonx"
 )
 
 // A job is one tool call on its way from arguments to a result.
@@ -48,7 +50,10 @@ func (r *Registry) prepare(call ToolCall) (j *job) {
 	defer j.recover()
 	if call.Fault != "" {
 		j.err = errors.New(call.Fault)
-	} else if j.entry, j.err = r.find(call.Name); j.err == nil {
+	} else if j.entry = r.find(call.Name); j.entry == nil {
+		// The registry may hold tools that the model is not to know of, so they are not listed.
+		j.err = fmt.Errorf("unknown tool %q: it is no longer available", call.Name)
+	} else {
 		var args json.RawMessage
 		if args, j.err = j.validate(call.Args); j.err == nil {
 			j.call.Args, j.spec = args, j.entry.tool.Spec()
@@ -86,7 +91,9 @@ func (j *job) invoke(parent context.Context, call CallFunc, timeout time.Duratio
 	defer j.recover()
 	began := time.Now()
 	j.err = errGoexit
-	j.out, j.err = call(ctx, j.call)
+	own := j.call
+	own.Args = bytes.Clone(own.Args) // the history holds the original
+	j.out, j.err = call(ctx, own)
 	j.took = time.Since(began)
 	if j.err != nil { // a nil pointer inside an error panics here, where that is safe
 		_, _ = j.err.Error(), errors.Is(j.err, errGoexit)
@@ -114,8 +121,15 @@ func callTool(ctx context.Context, call ToolCall) (Output, error) {
 		if call.Args, err = j.validate(call.Args); err != nil {
 			return Output{}, err
 		}
+		if needs := j.spec.NeedsApproval; needs != nil && needs(call.Args) && !jsonx.Equal(call.Args, j.call.Args) {
+			return Output{}, fmt.Errorf("not run: the host changed the arguments to some that were not approved: %w", ErrNeedsApproval)
+		}
 	}
-	return j.entry.tool.Call(ctx, bytes.Clone(call.Args)) // the history holds the original
+	if j.run != nil && j.run.wrapsTools {
+		ctx = context.WithValue(ctx, insideToolKey{}, j)
+		call.Args = bytes.Clone(call.Args) // middleware may use them again
+	}
+	return j.entry.tool.Call(ctx, call.Args)
 }
 
 // idempotencyKey names a model's call by its place in the log. A call made inside

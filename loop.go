@@ -24,9 +24,10 @@ type run struct {
 	parent *job        // that runs this subagent
 	answer *answerType // of RunAs
 
-	chat    ChatFunc
-	wrapped bool // chat has middleware
-	call    CallFunc
+	chat       ChatFunc
+	wrapped    bool // chat has middleware
+	call       CallFunc
+	wrapsTools bool // call has middleware
 
 	state
 	key      Key
@@ -46,7 +47,7 @@ func newRun(a *Agent, emit func(Event)) *run {
 	if a.Provider != nil {
 		r.chat, r.wrapped = wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.callModel)
 	}
-	r.call, _ = wrap(a.Middleware, func(m Middleware) func(CallFunc) CallFunc { return m.Tool }, callTool)
+	r.call, r.wrapsTools = wrap(a.Middleware, func(m Middleware) func(CallFunc) CallFunc { return m.Tool }, callTool)
 	return r
 }
 

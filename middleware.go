@@ -14,10 +14,12 @@ type Middleware struct {
 
 	// Model wraps each attempt at a model call. It gets its own copy of the
 	// request, so edits reach the model and leave the history as it was.
+	// A tool that it takes out of the request cannot be run by the reply.
 	Model func(next ChatFunc) ChatFunc
 
-	// Tool wraps each call that passed validation and approval. An error goes
-	// to the model, unless it comes from [Abort]. Changed arguments are validated again.
+	// Tool wraps each call that passed validation and approval, and those that a tool
+	// makes through [Registry.Call]. An error goes to the model, unless it comes from [Abort].
+	// Changed arguments are validated again, and do not run if they would need approval.
 	Tool func(next CallFunc) CallFunc
 }
 
@@ -47,7 +49,8 @@ type tap struct {
 // A paid is what one call to the provider returned.
 type paid struct {
 	Response
-	failed bool
+	request *Request
+	failed  bool
 }
 
 // kept finds the reply that middleware passed on as resp, or returns -1. If its
@@ -58,10 +61,10 @@ func (t *tap) kept(resp *Response, failed bool) int {
 		return found
 	}
 	for i, p := range slices.Backward(t.replies) {
-		if p.Usage == resp.Usage {
+		if len(p.Message.Parts) > 0 && len(resp.Message.Parts) > 0 && &p.Message.Parts[0] == &resp.Message.Parts[0] {
 			return i
 		}
-		if found < 0 && (failed || !p.failed) {
+		if found < 0 && (failed || !p.failed) || p.Usage == resp.Usage && (found < 0 || t.replies[found].Usage != resp.Usage) {
 			found = i
 		}
 	}
@@ -69,21 +72,25 @@ func (t *tap) kept(resp *Response, failed bool) int {
 }
 
 // chat runs the middleware, and counts the replies that it paid for and dropped.
-func (c *modelCall) chat(ctx context.Context, req *Request) (*Response, error) {
+// It also returns the request that the model answered.
+func (c *modelCall) chat(ctx context.Context, req *Request) (_ *Response, answered *Request, _ error) {
 	if !c.run.wrapped {
-		return c.run.askProvider(ctx, req)
+		resp, err := c.run.askProvider(ctx, req)
+		return resp, req, err
 	}
-	t := &tap{call: c}
-	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), req.Clone())
+	t, answered := &tap{call: c}, req.Clone()
+	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), answered)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	kept := t.kept(resp, err != nil)
 	for i := range t.replies {
-		if i != kept {
+		if i == kept {
+			answered = t.replies[i].request
+		} else {
 			_, _ = c.run.charge(req, &t.replies[i].Response, true)
 		}
 	}
-	return resp, err
+	return resp, answered, err
 }
 
 // callModel is what the innermost middleware calls.
@@ -94,9 +101,10 @@ func (r *run) callModel(ctx context.Context, req *Request) (*Response, error) {
 	}
 	resp, err := r.askProvider(ctx, req)
 	if ok && resp != nil {
+		req = &Request{Tools: slices.Clone(req.Tools), Settings: req.Settings} // middleware may edit its own for another call
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.replies = append(t.replies, paid{*resp, err != nil})
+		t.replies = append(t.replies, paid{*resp, req, err != nil})
 	}
 	return resp, err
 }
@@ -105,6 +113,9 @@ type (
 	tapKey     struct{}
 	sessionKey struct{}
 	jobKey     struct{}
+
+	// insideToolKey holds the job whose tool, rather than its middleware, has the context.
+	insideToolKey struct{}
 )
 
 // KeyFrom returns the key of the session that ctx belongs to. Tools and

@@ -27,8 +27,11 @@ type modelCall struct {
 	live bool // its deltas and retries are events
 	once bool // it is not retried
 
-	think                     text.ThinkSplitter
-	shownText, shownReasoning bool
+	answered *Request // what the provider was sent for the last reply
+
+	think          text.ThinkSplitter
+	shownText      int // bytes
+	shownReasoning bool
 }
 
 func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
@@ -78,17 +81,15 @@ func (c *modelCall) again(ctx context.Context, err error, wait time.Duration) {
 }
 
 func (c *modelCall) reset() {
-	if c.shownText || c.shownReasoning {
+	if c.shownText > 0 || c.shownReasoning {
 		c.run.emit(Event{Kind: EventReset})
 	}
-	*c = modelCall{run: c.run, live: c.live, once: c.once}
+	*c = modelCall{run: c.run, live: c.live, once: c.once, answered: c.answered}
 }
 
 func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error) {
 	r, log := c.run, c.run.agent.Logger
-	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
-		req.Model = d.Describe()
-	}
+	req.Model = r.describeModel()
 	ctx, pass, err := r.admit(ctx, req)
 	defer pass.Leave(spend.Used{})
 	if err != nil {
@@ -103,7 +104,7 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if c.live {
 		req.OnDelta = func(d Delta) { pass.Yield(func() { c.delta(d) }) }
 	}
-	resp, err := c.chat(ctx, req)
+	resp, answered, err := c.chat(ctx, req)
 	if resp == nil {
 		return nil, cmp.Or(err, errNoResponse)
 	}
@@ -118,25 +119,45 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if err != nil {
 		return nil, err
 	}
-	return c.settle(withoutThinkTags(resp))
-}
-
-// settle checks a reply, and shows what its deltas did not.
-func (c *modelCall) settle(resp *Response) (*Response, error) {
-	if err := checkReply(resp); err != nil {
+	resp = withoutThinkTags(resp)
+	if err := checkReply(resp, answered.Tools); err != nil {
 		return nil, err
 	}
-	if c.live {
-		c.show(c.think.Flush())
-		// Some providers cannot stream.
-		if !c.shownReasoning && !c.shownText {
-			c.show("", resp.Message.Reasoning())
-		}
-		if !c.shownText {
-			c.show(resp.Message.Text(), "")
-		}
-	}
+	c.answered = answered
+	c.showRest(resp)
 	return resp, nil
+}
+
+// describeModel asks the provider about its model, and keeps the run inside the model's window.
+func (r *run) describeModel() (info ModelInfo) {
+	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
+		info = d.Describe()
+	}
+	if info.ContextTokens > 0 && info.ContextTokens < r.limits.ContextTokens {
+		limits := r.agent.Limits
+		limits.ContextTokens = info.ContextTokens
+		r.limits = limits.withDefaults()
+	}
+	return info
+}
+
+// showRest shows what a reply's deltas did not.
+func (c *modelCall) showRest(resp *Response) {
+	if !c.live {
+		return
+	}
+	c.show(c.think.Flush())
+	answer := resp.Message.Text()
+	if c.shownText > len(answer) { // part of it has turned out to be reasoning
+		c.reset()
+	}
+	// Some providers cannot stream.
+	if !c.shownReasoning && c.shownText == 0 {
+		c.show("", resp.Message.Reasoning())
+	}
+	if c.shownText == 0 {
+		c.show(answer, "")
+	}
 }
 
 func (c *modelCall) delta(d Delta) {
@@ -152,7 +173,7 @@ func (c *modelCall) show(answer, reasoning string) {
 		c.run.emit(Event{Kind: EventReasoning, Text: reasoning})
 	}
 	if answer != "" {
-		c.shownText = true
+		c.shownText += len(answer)
 		c.run.emit(Event{Kind: EventText, Text: answer})
 	}
 }

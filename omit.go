@@ -13,24 +13,46 @@ const (
 	maxContextFiles     = 20
 	maxContextFileBytes = 16 << 20
 
+	maxMessageFiles = 1000
+
 	oldFile = "it was shown earlier"
 )
 
-// replaced returns msgs with each part of msgs[from:to] swapped for what swap
-// returns, unless that is nil. It returns nil if nothing changed.
+// replaced returns msgs with each part of msgs[from:to] swapped for what swap returns,
+// unless that is nil. A part without a kind is left out. It returns nil if nothing changed.
 func replaced(msgs []Message, from, to int, swap func(Role, Part) *Part) (out []Message) {
 	for i := from; i < to; i++ {
+		var parts []Part
 		for j, p := range msgs[i].Parts {
 			if p := swap(msgs[i].Role, p); p != nil {
-				if out == nil {
-					out = slices.Clone(msgs)
+				if parts == nil {
+					parts = slices.Clone(msgs[i].Parts)
 				}
-				out[i].Parts = slices.Clone(out[i].Parts)
-				out[i].Parts[j] = *p
+				parts[j] = *p
 			}
 		}
+		if parts == nil {
+			continue
+		}
+		if out == nil {
+			out = slices.Clone(msgs)
+		}
+		out[i].Parts = slices.DeleteFunc(parts, func(p Part) bool { return p.Kind == "" })
 	}
 	return out
+}
+
+// withoutSignatures returns msgs with no signed reasoning and no signature, or nil if there is none.
+func withoutSignatures(msgs []Message) []Message {
+	return replaced(msgs, 0, len(msgs), func(_ Role, p Part) *Part {
+		if p.Signature == "" {
+			return nil
+		}
+		if p.Signature = ""; p.Kind == PartReasoning || p.Call == nil && text.Blank(p.Text) {
+			return &Part{}
+		}
+		return &p
+	})
 }
 
 func inPlaceOf(p Part, why string) *Part {
@@ -55,10 +77,39 @@ func lightened(msgs []Message, from int) []Message {
 		if p.Call == nil || len(p.Call.Args) <= 1000 {
 			return nil
 		}
-		p.Call = new(*p.Call)
-		p.Call.Args = []byte(`{"note":"The arguments were given, and are left out here for their length."}`)
-		return &p
+		return withoutArgs(p)
 	})
+}
+
+func withoutArgs(p Part) *Part {
+	p.Call = new(*p.Call)
+	p.Call.Args, p.Call.RawArgs = []byte(`{"note":"The arguments were given, and are left out here."}`), ""
+	return &p
+}
+
+func countFiles(parts []Part) (n int) {
+	for i := range parts {
+		if parts[i].Kind == PartFile {
+			n++
+		}
+	}
+	return n
+}
+
+// withFewerFiles keeps the first maxMessageFiles files of a tool's result, and says so if there were more.
+func withFewerFiles(parts []Part) []Part {
+	files := countFiles(parts)
+	if files <= maxMessageFiles {
+		return parts
+	}
+	seen := 0
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p Part) bool {
+		if p.Kind == PartFile {
+			seen++
+		}
+		return p.Kind == PartFile && seen > maxMessageFiles
+	})
+	return append(parts, Text(fmt.Sprintf("[Only the first %d of %d files are shown.]", maxMessageFiles, files)))
 }
 
 // clipped keeps the files of parts, and at most limit bytes of their text.

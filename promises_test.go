@@ -22,10 +22,10 @@ type storm struct {
 	rand   *rand.Rand
 	cancel context.CancelFunc
 
-	merges bool // the host keeps the history
-	last   *nanoagent.Request
-	answer string // of the last reply, if that was a whole one
-	serial int
+	merges           bool // the host keeps the history
+	last             *nanoagent.Request
+	answer           string // of the last reply, if that was a whole one
+	serial, failures int
 
 	mu       sync.Mutex
 	runnable map[int]bool // calls that the model finished and that have not run
@@ -35,7 +35,9 @@ func (s *storm) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Re
 	if err := pt.CheckHistory(req.Messages); err != nil {
 		s.t.Errorf("promise 2: %v", err)
 	}
-	if s.last != nil && !extends(req.Messages, s.last.Messages, s.merges) {
+	// After two failures in a row, a session tries whether some message is to blame.
+	probing := func(req *nanoagent.Request) bool { return strings.Contains(promptOf(req), "left out here") }
+	if s.last != nil && !extends(req.Messages, s.last.Messages, s.merges) && (s.failures < 2 || !probing(req)) && !probing(s.last) {
 		s.t.Errorf("promise 5:\n%s", cmp.Diff(s.last.Messages, req.Messages))
 	}
 	s.last, s.answer = req.Clone(), ""
@@ -47,6 +49,7 @@ func (s *storm) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Re
 	}
 	switch n := s.rand.IntN(20); {
 	case n < len(faults):
+		s.failures++
 		return faults[n](ctx, req)
 	case n == 7:
 		s.cancel()

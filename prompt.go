@@ -48,7 +48,7 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 				msgs[i].Parts = m.Parts[:last:last]
 			}
 		}
-		r.record(Record{Checkpoint: &Checkpoint{Memory: shown, Summary: r.Summary, Context: msgs, Room: r.Room, RecentTurns: r.RecentTurns}})
+		r.record(Record{Checkpoint: &Checkpoint{Memory: shown, Summary: r.Summary, Context: msgs, Room: r.Room, WithheldFacts: r.WithheldFacts, RecentTurns: r.RecentTurns}})
 	default:
 		rec.Memory, news = &shown, prompt.MemoryNews(r.knownMemory, shown, page)
 	}
@@ -67,6 +67,7 @@ func (r *run) loadMemory(ctx context.Context) (page, shown string, ok bool) {
 		return r.knownMemory, r.knownMemory, false
 	}
 	page = strings.TrimSpace(strings.ReplaceAll(text.Valid(page), "\r\n", "\n"))
+	page = withoutFacts(page, r.WithheldFacts)
 	return page, facts.Fit(page, r.room(r.limits.MemoryBytes)), true
 }
 

@@ -34,7 +34,13 @@ type ChatFunc func(ctx context.Context, req *Request) (*Response, error)
 func (f ChatFunc) Chat(ctx context.Context, req *Request) (*Response, error) { return f(ctx, req) }
 
 // ModelInfo says where a provider's requests go. It holds no secret.
-type ModelInfo struct{ Vendor, Model, BaseURL string }
+type ModelInfo struct {
+	Vendor, Model, BaseURL string
+
+	// ContextTokens is the size of the model's window, or 0 if the provider does not
+	// know it. If it is below [Limits.ContextTokens], sessions keep to it instead.
+	ContextTokens int `json:",omitempty"`
+}
 
 func (m ModelInfo) name() string {
 	if m.Model == "" {
@@ -83,8 +89,8 @@ type Settings struct {
 	Temperature *float64 // nil leaves it to the vendor; 0 is sent
 	MaxTokens   int      // of one reply, reasoning included
 
-	// ReasoningEffort is "none", "minimal", "low", "medium", "high" or another
-	// level that the model knows.
+	// ReasoningEffort is "none", "minimal", "low", "medium", "high", "xhigh" or "max". A model
+	// that lacks the level is sent its nearest. Any other word is sent as it is.
 	ReasoningEffort string
 
 	// ToolChoice is "auto", "none", "required" or the name of a tool. The last

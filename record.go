@@ -28,6 +28,7 @@ type Record struct {
 	Decisions  []Decision  `json:"decisions,omitempty"`  // these settle some of them
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"` // replaces what the model sees
 	Postponed  bool        `json:"postponed,omitempty"`  // a consolidation failed
+	Failed     string      `json:"failed,omitempty"`     // a model call failed in a way that the prompt can cause: "error" or "empty"
 
 	Usage Usage  `json:"usage,omitzero"` // since the last record
 	End   string `json:"end,omitempty"`  // the turn is over: "answer", or why there is none
@@ -52,6 +53,9 @@ type Checkpoint struct {
 	Context []Message `json:"context,omitempty"` // the messages still sent
 	Room    int       `json:"room,omitempty"`    // bytes for Memory, and for Summary, if the window proved too small
 
+	// WithheldFacts has a short hash of each line of memory that the vendor refuses. The model is not shown them.
+	WithheldFacts []byte `json:"withheld_facts,omitempty"`
+
 	// The turn under way, if any.
 	TurnSeq   int64  `json:"turn_seq,omitempty"`
 	TurnID    string `json:"turn_id,omitempty"`
@@ -68,6 +72,7 @@ type Checkpoint struct {
 const (
 	endAnswer     = "answer"
 	endStopped    = "stopped"
+	endRefused    = "refused"
 	endSuperseded = "superseded" // by a new message
 )
 
@@ -78,7 +83,7 @@ var endings = []struct {
 }{
 	{endStopped, ErrStopped},
 	{"truncated", ErrTruncated},
-	{"refused", ErrRefused},
+	{endRefused, ErrRefused},
 	{"iterations", ErrIterationLimit},
 	{"no_progress", ErrNoProgress},
 	{"budget", ErrBudget},

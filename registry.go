@@ -9,11 +9,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
+	"strconv"
 	"sync"
 
 	"github.com/nanoagent/nanoagent/internal/schema"
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 // validName reports whether all vendors accept name for a tool.
@@ -137,11 +136,9 @@ func (r *Registry) sharedSpecs() []ToolSpec {
 func (r *Registry) Subset(names ...string) (*Registry, error) {
 	sub := &Registry{byName: make(map[string]*entry, len(names))}
 	for _, name := range names {
-		e, err := r.find(name)
-		if err != nil {
-			return nil, err
+		if sub.byName[name] = r.find(name); sub.byName[name] == nil {
+			return nil, unknownTool(name, r.sharedSpecs())
 		}
-		sub.byName[name] = e
 	}
 	return sub, nil
 }
@@ -158,8 +155,12 @@ func (r *Registry) Clone() *Registry {
 
 // Call runs a tool outside a loop, with the loop's repair, validation, default
 // time-out and recovery from panics. It refuses a call that needs approval with
-// [ErrNeedsApproval].
+// [ErrNeedsApproval]. If a running tool makes the call with its own context,
+// the call goes through the tool middleware of that run.
 func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) (Output, error) {
+	if r.find(name) == nil {
+		return Output{}, unknownTool(name, r.sharedSpecs())
+	}
 	call := ToolCall{Name: name, Args: args}
 	settleArgs(&call)
 	j := r.prepare(call)
@@ -169,26 +170,25 @@ func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) 
 	if j.needsApproval {
 		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
 	}
+	run := callTool
 	if outer, ok := ctx.Value(jobKey{}).(*job); ok { // a tool that calls others stays inside its run's limits
 		j.origin = origin{run: outer.run, outer: outer, emit: outer.emit}
+		j.call.ID = outer.call.ID + "." + strconv.Itoa(outer.count(""))
+		// A call that middleware itself makes must not come back to it without end.
+		if ctx.Value(insideToolKey{}) == outer {
+			run = outer.run.call
+		}
 	}
-	j.invoke(ctx, callTool, defaultToolTimeout)
+	j.invoke(ctx, run, defaultToolTimeout)
 	return j.out, j.err
 }
 
-func (r *Registry) find(name string) (*entry, error) {
-	if r != nil {
-		r.mu.Lock()
-		e := r.byName[name]
-		r.mu.Unlock()
-		if e != nil {
-			return e, nil
-		}
+// find returns the named tool, or nil.
+func (r *Registry) find(name string) *entry {
+	if r == nil {
+		return nil
 	}
-	var names []string
-	for _, spec := range r.sharedSpecs() {
-		names = append(names, spec.Name)
-	}
-	available := text.Short(cmp.Or(strings.Join(names, ", "), "none"), 2000)
-	return nil, fmt.Errorf("unknown tool %q; available tools: %s", text.Short(name, 100), available)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.byName[name]
 }

@@ -3,8 +3,8 @@ package nanoagent
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nanoagent/nanoagent/internal/facts"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -22,6 +22,8 @@ func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Respons
 	tries := r.withoutSuspects(errors.Is(cause, ErrBadRequest))
 	if errors.Is(cause, ErrContextFull) {
 		tries = r.squeezed()
+	} else if msgs := withoutSignatures(r.Context); msgs != nil && blamesReasoning(cause) {
+		tries = slices.Insert(tries, 0, r.withContext(msgs)) // first, or a file would be dropped in its place
 	}
 	for _, try := range tries {
 		c.again(ctx, cause, 0)
@@ -34,6 +36,17 @@ func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Respons
 		}
 	}
 	return nil, cause
+}
+
+// blamesReasoning reports whether a vendor refused reasoning that it had signed. That
+// happens when the account has changed, or a gateway has changed the conversation.
+func blamesReasoning(err error) bool {
+	e, ok := errors.AsType[*ProviderError](err)
+	if !ok || !errors.Is(err, ErrBadRequest) {
+		return false
+	}
+	said := strings.ToLower(e.Code + " " + e.Message)
+	return slices.ContainsFunc([]string{"signature", "encrypted", "thinking", "reasoning"}, func(word string) bool { return strings.Contains(said, word) })
 }
 
 // withoutSuspects leaves out the new files, the old, or all; and then what an earlier turn failed on.
@@ -56,12 +69,8 @@ func (r *run) withoutSuspects(files bool) (tries []Checkpoint) {
 	}
 	msgs := slices.Clone(r.Context)
 	for i := split; i < r.TurnStart; i++ {
-		what := "A message"
-		if msgs[i].Role == RoleTool && !msgs[i].IsError {
-			what = "The call ran and succeeded. Its output"
-		}
 		if msgs[i].Role != RoleAssistant {
-			msgs[i].Parts = []Part{Text(fmt.Sprintf("[%s is left out here: %s.]", what, couldNotTake))}
+			msgs[i].Parts = []Part{noteFor(&msgs[i], Text(""))}
 		}
 	}
 	add(msgs)

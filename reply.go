@@ -1,6 +1,7 @@
 package nanoagent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,10 +11,13 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// withoutThinkTags turns a leading <think> block into reasoning.
+// withoutThinkTags turns reasoning that came inside the text into a part of its own.
 func withoutThinkTags(resp *Response) *Response {
 	whole := join(resp.Message.Parts, PartText, "")
 	answer, reasoning := text.SplitThink(whole)
+	if len(answer) == len(whole) {
+		answer, reasoning, _ = text.SplitUnopenedThink(whole)
+	}
 	if len(answer) == len(whole) && resp.Message.Role == RoleAssistant {
 		return resp
 	}
@@ -29,7 +33,7 @@ func withoutThinkTags(resp *Response) *Response {
 }
 
 // checkReply refuses replies that look like an answer and are not.
-func checkReply(resp *Response) error {
+func checkReply(resp *Response, offered []ToolSpec) error {
 	switch resp.Finish {
 	case FinishContentFilter:
 		if text.Blank(resp.Message.Text()) {
@@ -48,22 +52,26 @@ func checkReply(resp *Response) error {
 	if resp.Finish == FinishToolCalls {
 		return fmt.Errorf("%w: the reply announced tool calls and held none", ErrBadCall)
 	}
-	if text.OnlyToolCalls(resp.Message.Text()) {
-		return fmt.Errorf("%w: it came as <tool_call> text; check that the server parses this model's tool calls", ErrBadCall)
+	said := resp.Message.Text()
+	if text.Blank(said) { // some models write the call before they stop thinking
+		said = resp.Message.Reasoning()
+	}
+	if text.HasCallMarkup(said, func(name string) bool { return offers(offered, name) }) {
+		return fmt.Errorf("%w: it came as markup in the text, such as <tool_call>; check that the server parses this model's tool calls", ErrBadCall)
 	}
 	return nil
 }
 
-// cutLastCall keeps the call that the token limit interrupted from running,
-// even if it parses: {} is valid where every field is optional.
-func cutLastCall(m Message) Message {
-	m = m.Clone()
+// faultCutCalls keeps the call that the token limit interrupted from running, even
+// if it parses, and any that is still empty: {} is valid where every field is optional.
+func faultCutCalls(m Message) Message {
+	m, last := m.Clone(), true
 	for _, p := range slices.Backward(m.Parts) {
-		if p.Call != nil {
+		if p.Call != nil && (last || len(p.Call.Args) <= len("{}") && p.Call.RawArgs == "") {
 			p.Call.Args, p.Call.RawArgs = nil, ""
 			p.Call.Fault = "not run: the reply reached the token limit and this call was cut off. Call it again with shorter arguments, or split the work"
-			break
 		}
+		last = last && p.Call == nil
 	}
 	return m
 }
@@ -120,7 +128,7 @@ func settleArgs(call *ToolCall) {
 // settleName replaces a name that no tool can have, which vendors refuse even in history.
 func settleName(call *ToolCall) {
 	if !validName(call.Name) {
-		call.Fault = fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100))
+		call.Fault = cmp.Or(call.Fault, fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100)))
 		call.Name = "invalid_tool_name"
 	}
 }

@@ -137,7 +137,7 @@ func (s *Session) Reset(ctx context.Context) error {
 				return err
 			}
 		}
-		r.record(Record{Checkpoint: &Checkpoint{RecentTurns: r.RecentTurns}})
+		r.record(Record{Checkpoint: &Checkpoint{WithheldFacts: r.WithheldFacts, RecentTurns: r.RecentTurns}})
 		return nil
 	})
 }

@@ -19,6 +19,8 @@ type state struct {
 	final   bool       // a tool has given the answer
 	callIDs ids.Calls
 
+	lastFailure string // of the last model call, if the prompt may have caused it: see [Record.Failed]
+
 	knownMemory string // Memory, and the changes told since
 	postponedAt int    // the length of Context when a consolidation failed
 	lastTokens  int    // the vendor's count of Context[:lastCounted]
@@ -66,6 +68,11 @@ func (s *state) apply(rec *Record) {
 	if rec.Tokens > 0 {
 		s.lastTokens, s.lastCounted = rec.Tokens, len(s.Context)
 	}
+	if rec.Failed != "" {
+		s.lastFailure = rec.Failed
+	} else if rec.End == endRefused {
+		s.lastFailure = endRefused
+	}
 	if rec.Postponed {
 		s.postponedAt = len(s.Context)
 	}
@@ -103,7 +110,7 @@ func (c *openCall) apply(rec *Record) {
 
 func (s *state) restore(c Checkpoint, seq int64) {
 	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
-	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress}
+	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress, lastFailure: s.lastFailure}
 	s.callIDs = ids.Calls{Era: seq, Recent: c.RecentCalls}
 	s.noteIDs(c.Context)
 }
@@ -142,7 +149,7 @@ func (s *state) add(m *Message) {
 	s.Context = append(roomy(s.Context), *m)
 	switch m.Role {
 	case RoleAssistant:
-		s.Steps++
+		s.Steps, s.lastFailure = s.Steps+1, ""
 		s.calls = nil
 		for i := range m.Parts {
 			if call := m.Parts[i].Call; call != nil {

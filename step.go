@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -18,6 +19,7 @@ func (r *run) step(ctx context.Context) error {
 		return err
 	}
 	if r.lease != nil {
+		r.describeModel()
 		if err := r.tidy(ctx); err != nil {
 			return err
 		}
@@ -25,27 +27,30 @@ func (r *run) step(ctx context.Context) error {
 	r.event(Event{Kind: EventStep})
 	c := modelCall{run: r, live: r.emit != nil}
 	resp, err := c.send(ctx, r.request(&r.Checkpoint))
-	for i := 0; i < maxShrinks && errors.Is(err, ErrContextFull) && r.lease != nil && r.shrink(ctx); i++ {
+	for i := 0; i < maxShrinks && r.overflowed(err) && r.lease != nil && r.shrink(ctx); i++ {
 		c.again(ctx, err, 0)
 		resp, err = c.send(ctx, r.request(&r.Checkpoint))
 	}
 	if rejected(err) {
 		resp, err = r.sendLess(ctx, &c, err)
 	}
+	if r.lease != nil {
+		resp, err = r.sendWithoutCulprits(ctx, &c, resp, err)
+	}
 	if err != nil {
 		return err
 	}
-	return r.accept(resp)
+	return r.accept(resp, c.answered)
 }
 
 // accept records a reply, and returns an error if it ends the turn with less than an answer.
-func (r *run) accept(resp *Response) error {
-	m := resp.Message
+func (r *run) accept(resp *Response, answered *Request) error {
+	m := keepToOffer(resp.Message, answered)
 	switch resp.Finish {
 	case FinishContentFilter:
 		m.Parts = slices.DeleteFunc(slices.Clone(m.Parts), func(p Part) bool { return p.Kind == PartCall })
 	case FinishLength:
-		m = cutLastCall(m)
+		m = faultCutCalls(m)
 	default:
 	}
 	m, says := settleReply(m, &r.callIDs)
@@ -75,4 +80,12 @@ func (r *run) accept(resp *Response) error {
 		r.record(rec)
 	}
 	return err
+}
+
+// overflowed reports whether err says that the prompt is too large: for the model's window,
+// or for a gateway's limit on bytes where there is no file to leave out instead.
+func (r *run) overflowed(err error) bool {
+	e, ok := errors.AsType[*ProviderError](err)
+	return errors.Is(err, ErrContextFull) || ok && e.Status == http.StatusRequestEntityTooLarge &&
+		!slices.ContainsFunc(r.Context, func(m Message) bool { return countFiles(m.Parts) > 0 })
 }

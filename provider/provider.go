@@ -34,7 +34,7 @@ import (
 //	Body          map[string]json.RawMessage            // merged into each request
 //	Getenv        func(string) string                   // default: os.Getenv
 //	IdleTimeout   time.Duration                         // of a stream; default: 5 minutes
-//	ReplyTimeout  time.Duration                         // of other replies; default: 20 minutes
+//	ReplyTimeout  time.Duration                         // without new content; default: 20 minutes
 //	MaxReplyBytes int                                   // default: 32 MiB
 type Options = catalog.Options
 

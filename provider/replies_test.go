@@ -28,6 +28,8 @@ const (
 	messageStart = "{'type':'message_start','message':{'role':'assistant','content':[],'usage':{'input_tokens':3}}}"
 	textStart    = "{'type':'content_block_start','index':0,'content_block':{'type':'text','text':'a'}}"
 	toolStart    = "{'type':'content_block_start','index':0,'content_block':{'type':'tool_use','id':'t','name':'f','input':{}}}"
+	callAdded    = "{'type':'response.output_item.added','item':{'type':'function_call','call_id':'1','name':'f','arguments':''}}"
+	callDone     = "{'type':'response.output_item.done','item':{'type':'function_call','id':null,'call_id':'1','name':'f','arguments':''}}"
 	geminiStop   = ",'finishReason':'STOP'"
 )
 
@@ -94,6 +96,12 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"message beside delta", sse("{'choices':[{'message':{'content':'a'},'delta':{'content':'a'}}]}", "{'choices':[{'delta':{'content':'b'},'message':{'content':'ab'}}]}", "{'choices':[{'delta':{},'message':{'content':'ab'}}]}", done), "ab stop", nil},
 		{"messages and no delta", sse(whole("'content':'a'"), whole("'content':'ab'"), done), "ab stop", nil},
 		{"refusal", whole("'refusal':'no'"), "no content_filter", nil},
+		{"reasoning with only a closing tag", whole(`'content':'Be brief.\n</think>\n\nHi.'`), "[Be brief.\n] Hi. stop", nil},
+		{"reasoning in a field and in tags", sse(delta("'content':'<think>r','reasoning_content':'r'"), delta("'content':'</think>a'"), done), "[r] a stop", nil},
+		{"reasoning as a summary", whole("'content':[{'type':'reasoning','summary':[{'type':'summary_text','text':'r'}]},{'type':'text','text':'a'}]"), "[r] a stop", nil},
+		{"reasoning as a list", whole("'content':'a','reasoning_content':[{'type':'text','text':'r'}]"), "[r] a stop", nil},
+		{"one index twice in a chunk", sse(calls("{'index':0,'id':'1','function':{'name':'f'}},{'index':0,'function':{'arguments':{'a':1}}}"), done), `f({"a":1}) tool_calls`, nil},
+		{"a placeholder joined to whole arguments", whole(`'tool_calls':[{'function':{'name':'f','arguments':'{}{\'a\':1}'}}]`), `f({"a":1}) tool_calls`, nil},
 		{"failure as a reason", sse(delta("'content':'a'"), finish("insufficient_system_resource")), "insufficient_system_resource", nanoagent.ErrUnavailable},
 		{"unknown reason", sse(delta("'content':'a'"), finish("exploded"), done), "exploded", nanoagent.ErrBadReply},
 	},
@@ -101,6 +109,9 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"from finished items", sse("{'type':'response.output_text.delta','delta':'a'}", itemDone("{'type':'message','content':[{'type':'output_text','text':'ab'}]}"), itemDone("{'type':'function_call','call_id':'1','name':'f','arguments':''}"), completed), "ab f({}) tool_calls", nil},
 		{"from the last event", sse("{'type':'response.completed','response':{'output':[{'type':'message','content':[{'text':'a'}]}]}}"), "a stop", nil},
 		{"paragraphs of a summary", sse("{'type':'response.reasoning_summary_text.delta','delta':'r','summary_index':0}", "{'type':'response.reasoning_summary_text.delta','delta':'s','summary_index':1}", itemDone("{'type':'reasoning','summary':[{'text':'r'},{'text':'s'}]}"), completed), "[r\n\ns] stop", nil},
+		{"arguments only in deltas", sse(callAdded, `{'type':'response.function_call_arguments.delta','delta':'{\'a\':1}'}`, callDone, completed), `f({"a":1}) tool_calls`, nil},
+		{"arguments only in their last event", sse(callAdded, `{'type':'response.function_call_arguments.done','arguments':'{\'a\':1}'}`, callDone, completed), `f({"a":1}) tool_calls`, nil},
+		{"text only in deltas", sse("{'type':'response.output_text.delta','delta':'a'}", completed), "a stop", nil},
 		{"no last event", sse(itemDone("{'type':'message','content':[{'text':'a'}]}"), done), "", nanoagent.ErrCutStream},
 		{"a call that never ends", sse("{'type':'response.output_item.added','item':{'type':'function_call'}}", completed), "", nanoagent.ErrCutStream},
 		{"incomplete item", js("{'status':'completed','output':[{'type':'function_call','status':'incomplete','name':'f','arguments':'{'}]}"), "f({}{) length", nil},
@@ -115,6 +126,9 @@ var replyCases = map[provider.Protocol][]replyCase{
 		{"text", sse(messageStart, textStart, "{'type':'ping'}", "{'type':'content_block_delta','index':0,'delta':{'type':'text_delta','text':'b'}}", stopReason("end_turn")), "ab stop", nil},
 		{"cut call", sse(messageStart, toolStart, stopReason("max_tokens")), "f({}) length", nil},
 		{"broken arguments", sse(messageStart, toolStart, "{'type':'content_block_delta','index':0,'delta':{'partial_json':'{a'}}", stopReason("tool_use")), "f({}{a) tool_calls", nil},
+		{"arguments with no index", sse(messageStart, toolStart, "{'type':'content_block_start','index':1,'content_block':{'type':'tool_use','id':'u','name':'g'}}", `{'type':'content_block_delta','delta':{'partial_json':'{\'a\':1}'}}`, stopReason("tool_use")), `f({}) g({"a":1}) tool_calls`, nil},
+		{"input at the start", sse(messageStart, "{'type':'content_block_start','index':0,'content_block':{'type':'tool_use','id':'t','name':'f','input':{'a':1}}}", "{'type':'content_block_delta','index':0,'delta':{'partial_json':'{}'}}", stopReason("tool_use")), `f({"a":1}) tool_calls`, nil},
+		{"an index used twice", sse(messageStart, toolStart, textStart, stopReason("tool_use")), "a f({}) tool_calls", nil},
 		{"blocks with no start", sse("{'type':'content_block_delta','delta':{'thinking':'r'}}", "{'type':'content_block_delta','delta':{'text':'a'}}", stopReason("end_turn")), "[r] a stop", nil},
 		{"arguments with no call", sse(messageStart, textStart, "{'type':'content_block_delta','index':0,'delta':{'partial_json':'{}'}}", stopReason("end_turn")), "never began", nanoagent.ErrCutStream},
 		{"no stop reason", sse(messageStart, textStart), "", nanoagent.ErrCutStream},
@@ -126,6 +140,8 @@ var replyCases = map[provider.Protocol][]replyCase{
 	},
 	provider.Gemini: {
 		{"thought, text and call", sse(parts("{'text':'r','thought':true}", ""), parts("{'text':'a'}", ""), parts("{'text':'b'},{'functionCall':{'name':'f'}}", geminiStop)), "[r] ab f({}) tool_calls", nil},
+		{"arguments without a name", sse(parts("{'functionCall':{'name':'f','args':{}}}", ""), parts("{'functionCall':{'args':{'a':1}}},{'functionCall':{'args':{}}}", geminiStop)), `f({"a":1}) tool_calls`, nil},
+		{"other arguments without a name", js(parts("{'functionCall':{'name':'f','args':{'a':1}}},{'functionCall':{'args':{'a':2}}}", geminiStop)), "without a name", nanoagent.ErrBadCall},
 		{"array of chunks", js("[" + parts("{'text':'a'}", "") + "," + parts("{'text':'b'}", geminiStop) + "]"), "ab stop", nil},
 		{"no finish reason", sse(parts("{'text':'a'}", "")), "", nanoagent.ErrCutStream},
 		{"bare error in a stream", sse(parts("{'text':'a'}", "")) + js("{\n 'error': {\n 'code': 503, 'message': 'busy'}\n}\n"), "busy", nanoagent.ErrUnavailable},

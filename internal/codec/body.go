@@ -2,19 +2,23 @@ package codec
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // encoded is what a provider keeps in Request.Cache: pieces of the body, each
 // beside a deep copy of what it was made from. A piece is replaced, never
 // changed, so a request that is still being written is not disturbed.
 type encoded struct {
-	mu    sync.Mutex
-	head  *head
-	turns []turn
+	mu      sync.Mutex
+	head    *head
+	headSum uint32
+	turns   []turn
 }
 
 // A head is the start of a body. It never changes, so the runs of one agent share it.
@@ -24,9 +28,19 @@ type head struct {
 	tools, json  []byte
 }
 
+// A turn is neighbouring messages of the model's, or all that lies between two such turns.
 type turn struct {
 	msgs []nanoagent.Message
 	json []byte
+
+	// These are set only where they are needed: see binding.go and window.go.
+	bare         []byte // json without thinking, or nil if the turn has none
+	stamp        *stamp // of its thinking
+	dropThinking bool   // in the current request
+	sum          uint32 // the checksum of the turn, without thinking
+	prefix       uint32 // the checksum of all before it in the current request
+
+	fewestTokens, reasoningTokens int
 }
 
 var scratch = sync.Pool{New: func() any { return new([]byte) }}
@@ -43,41 +57,110 @@ func exact(appendTo func([]byte) []byte) []byte {
 	return bytes.Clone(out)
 }
 
-// prefix returns the body up to its last message, encoding only what is new.
-func (p *Provider) prefix(req *nanoagent.Request) ([][]byte, error) {
+// A prefix is a request's body up to its last message.
+type prefix struct {
+	pieces [][]byte
+	stamp  stamp    // for the thinking in the reply
+	count  expected // of the prompt's tokens, if the provider watches for a cut
+}
+
+// prefix encodes only what is new since the run's last request.
+func (p *Provider) prefix(req *nanoagent.Request) (out prefix, err error) {
 	e := p.kept(req.Cache)
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	h, err := p.headFor(req, e.head)
 	if err != nil {
-		return nil, err
+		return out, err
+	}
+	if h != e.head && p.needsChecksums() {
+		e.headSum = checksum(0, h.json)
 	}
 	e.head = h
-	pieces := append(make([][]byte, 0, len(req.Messages)+2), h.json)
+	turns := p.encodeTurns(e, sendable(req.Messages))
+	if p.needsChecksums() {
+		out.stamp.prefix = chainChecksums(e.headSum, turns)
+	}
+	if p.bindsThinking() {
+		out.stamp.previous = keepValidThinking(turns)
+	}
+	if p.window != nil {
+		out.count = p.window.expect(req, turns, out.stamp.prefix)
+	}
+	out.pieces = append(make([][]byte, 0, len(turns)+2), h.json)
 	first := h.json[len(h.json)-1] == '['
-	for i, rest := 0, sendable(req.Messages); len(rest) > 0; i++ {
-		msgs := rest[:turnLength(rest)]
-		rest = rest[len(msgs):]
-		if i == len(e.turns) {
-			e.turns = append(e.turns, turn{})
+	for i := range turns {
+		piece := turns[i].json
+		if turns[i].dropThinking {
+			piece = turns[i].bare
 		}
-		t := &e.turns[i]
-		if !sameMessages(t.msgs, msgs) {
-			t.json = exact(func(dst []byte) []byte {
-				if dst = slices.Grow(dst, encodedSize(msgs)); msgs[0].Role == nanoagent.RoleAssistant {
-					return p.format.ModelTurn(dst, msgs)
-				}
-				return p.format.UserTurn(dst, msgs)
-			})
-			t.msgs = snapshot(msgs)
-		}
-		piece := t.json
 		if first && len(piece) > 0 {
 			piece, first = piece[1:], false // no comma
 		}
-		pieces = append(pieces, piece)
+		out.pieces = append(out.pieces, piece)
 	}
-	return pieces, nil
+	return out, nil
+}
+
+func (p *Provider) encodeTurns(e *encoded, rest []nanoagent.Message) []turn {
+	n := 0
+	for ; len(rest) > 0; n++ {
+		msgs := rest[:turnLength(rest)]
+		rest = rest[len(msgs):]
+		if n == len(e.turns) {
+			e.turns = append(e.turns, turn{})
+		}
+		if !sameMessages(e.turns[n].msgs, msgs) {
+			e.turns[n] = p.newTurn(msgs)
+		}
+	}
+	return e.turns[:n]
+}
+
+func (p *Provider) newTurn(msgs []nanoagent.Message) turn {
+	t := turn{msgs: snapshot(msgs)}
+	msgs, t.stamp = cutStamps(msgs)
+	t.json = p.encodeTurn(msgs)
+	content := t.json
+	if p.bindsThinking() {
+		if bare := p.rules.withoutThinking(msgs); bare != nil {
+			t.bare = p.encodeTurn(bare)
+			content = t.bare
+		}
+	}
+	if p.needsChecksums() {
+		t.sum = checksum(0, content)
+	}
+	return t
+}
+
+func (p *Provider) encodeTurn(msgs []nanoagent.Message) []byte {
+	return exact(func(dst []byte) []byte {
+		if dst = slices.Grow(dst, encodedSize(msgs)); msgs[0].Role == nanoagent.RoleAssistant {
+			return p.format.ModelTurn(dst, msgs)
+		}
+		return p.format.UserTurn(dst, msgs)
+	})
+}
+
+func (p *Provider) bindsThinking() bool { return p.rules.Has(catalog.BindsThinking) }
+
+func (p *Provider) needsChecksums() bool { return p.bindsThinking() || p.window != nil }
+
+// checksum need not resist forgery. At worst a collision costs one refused request.
+func checksum(sum uint32, data []byte) uint32 {
+	return crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), data)
+}
+
+// chainChecksums gives each turn the checksum of all before it, and returns that of the whole.
+func chainChecksums(sum uint32, turns []turn) uint32 {
+	link := make([]byte, 4)
+	for i := range turns {
+		turns[i].prefix = sum
+		binary.BigEndian.PutUint32(link, turns[i].sum)
+		sum = checksum(sum, link)
+	}
+	return sum
 }
 
 func (p *Provider) kept(cache *sync.Map) *encoded {
@@ -119,9 +202,8 @@ func turnLength(msgs []nanoagent.Message) int {
 }
 
 func snapshot(msgs []nanoagent.Message) []nanoagent.Message {
-	out := make([]nanoagent.Message, len(msgs))
-	for i := range msgs {
-		out[i] = msgs[i].Clone()
+	out := cloneMessages(msgs)
+	for i := range out {
 		for j := range out[i].Parts {
 			out[i].Parts[j].Data = bytes.Clone(out[i].Parts[j].Data)
 		}

@@ -27,13 +27,13 @@ type correcting struct {
 	body  map[string]json.RawMessage // Options.Body
 }
 
-// NewCorrecting is like [New], but the provider corrects its rules by what the vendor refuses.
-func NewCorrecting(build func(Model) Format, model string, opts catalog.Options, usual string, speaks ...catalog.Protocol) (nanoagent.LLMProvider, error) {
-	p, err := New(build, model, opts, usual, speaks...)
+// New returns a provider of the format that build makes. The other arguments are [transport.Resolve]'s.
+func New(build func(Model) Format, model string, opts catalog.Options, usual string, speaks ...catalog.Protocol) (nanoagent.LLMProvider, error) {
+	p, err := newProvider(build, model, opts, usual, speaks...)
 	if err != nil {
 		return nil, err
 	}
-	return &correcting{initial: p.(*Provider), build: build, body: maps.Clone(opts.Body)}, nil
+	return &correcting{initial: p, build: build, body: maps.Clone(opts.Body)}, nil
 }
 
 // Describe says where requests go.
@@ -89,7 +89,7 @@ func (c *correcting) providerFor(rules Model) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Provider{client: client, format: c.build(rules), model: rules.id, rules: rules, patch: patch}, nil
+	return &Provider{client: client, format: c.build(rules), model: rules.id, rules: rules, patch: patch, window: c.initial.window}, nil
 }
 
 // A protocolSearch is what one call has found out about OpenAI's two protocols on a server.

@@ -40,10 +40,12 @@ type Provider struct {
 	rules  Model
 	patch  map[string]json.RawMessage
 	latest atomic.Pointer[head]
+
+	window        *window // nil if the server never cuts a prompt silently
+	unopenedThink atomic.Bool
 }
 
-// New returns a provider of the format that build makes. The other arguments are [transport.Resolve]'s.
-func New(build func(Model) Format, model string, opts catalog.Options, usual string, speaks ...catalog.Protocol) (nanoagent.LLMProvider, error) {
+func newProvider(build func(Model) Format, model string, opts catalog.Options, usual string, speaks ...catalog.Protocol) (*Provider, error) {
 	e, err := transport.Resolve(model, opts, usual, speaks...)
 	if err != nil {
 		return nil, err
@@ -60,11 +62,17 @@ func New(build func(Model) Format, model string, opts catalog.Options, usual str
 		return nil, err
 	}
 	m := newModel(e)
-	return &Provider{client: client, format: build(m), model: m.id, rules: m, patch: patch}, nil
+	return &Provider{client: client, format: build(m), model: m.id, rules: m, patch: patch, window: newWindow(e)}, nil
 }
 
-// Describe says where requests go.
-func (p *Provider) Describe() nanoagent.ModelInfo { return p.client.Info }
+// Describe says where requests go, and how much fits there if the server has shown that.
+func (p *Provider) Describe() nanoagent.ModelInfo {
+	info := p.client.Info
+	if p.window != nil {
+		info.ContextTokens = p.window.size()
+	}
+	return info
+}
 
 // Format keeps the key out of what fmt and log/slog print.
 func (p *Provider) Format(f fmt.State, _ rune) {
@@ -74,27 +82,43 @@ func (p *Provider) Format(f fmt.State, _ rune) {
 // Chat makes one attempt.
 func (p *Provider) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 	req = p.rules.fitSettings(req)
-	body, err := p.prefix(req)
+	prefix, err := p.prefix(req)
 	if err != nil {
 		return nil, &nanoagent.ProviderError{Kind: nanoagent.ErrBadRequest, Model: p.client.Info, Err: err}
 	}
 	fields := Fields{patch: p.patch, buf: append(make([]byte, 0, 128), ']')}
 	call := p.format.Settings(&fields, req)
-	call.Body = append(body, fields.close())
+	call.Body = append(prefix.pieces, fields.close())
 
-	reply := &Reply{Request: req, limit: p.client.MaxReply, mark: mark(p.client.Protocol)}
+	reply := &Reply{Request: req, UnopenedThink: &p.unopenedThink, limit: p.client.MaxReply, mark: p.rules.mark}
 	reply.Message = nanoagent.Message{Role: nanoagent.RoleAssistant, Model: p.model}
 	defer reply.release()
-	if err := p.client.Do(ctx, call, p.format.Decoder(reply)); err != nil {
-		// A call that may be billed names its model, by which the loop prices its estimate.
-		begun := reply.Size() > 0 || ctx.Err() != nil || errors.Is(err, nanoagent.ErrCutStream)
-		if !begun && reply.Usage == (nanoagent.Usage{}) {
-			return nil, err
-		}
-		reply.Message.Parts, reply.Finish = nil, ""
-		return new(reply.Response), err
+	err = p.client.Do(ctx, call, p.format.Decoder(reply))
+	if err == nil && p.window != nil {
+		err = p.window.check(prefix.count, reply.Usage.InputTokens, p.client.Info)
+	}
+	if err != nil {
+		return reply.billed(ctx, err), err
+	}
+	if p.bindsThinking() {
+		addStamp(&reply.Message, prefix.stamp)
 	}
 	return new(reply.Response), nil
+}
+
+// billed returns what a failed call may be billed for, or nil if it never began. Most
+// vendors report usage last, so the output is estimated from all that came, arguments included.
+func (r *Reply) billed(ctx context.Context, err error) *nanoagent.Response {
+	const bytesPerToken = 3
+	begun := r.Size() > 0 || ctx.Err() != nil || errors.Is(err, nanoagent.ErrCutStream)
+	if !begun && r.Usage == (nanoagent.Usage{}) {
+		return nil
+	}
+	if !r.Complete() || r.Usage.OutputTokens == 0 {
+		r.Usage.OutputTokens = max(r.Usage.OutputTokens, (r.kept-r.parts*partCost)/bytesPerToken)
+	}
+	r.Message.Parts, r.Finish = nil, ""
+	return new(r.Response)
 }
 
 // mark leads each signature, so that no protocol is sent another's.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/transport"
@@ -19,11 +20,15 @@ type Reply struct {
 	nanoagent.Response
 	Request *nanoagent.Request
 
+	// UnopenedThink lasts as long as the provider. It says that the server's
+	// last reply began with reasoning that had no opening tag.
+	UnopenedThink *atomic.Bool
+
 	scanner                   *Scanner
 	unquoted                  []byte
 	halves                    map[*strings.Builder]Value // see joinHalves
 	shownText, shownReasoning strings.Builder
-	kept, limit               int
+	kept, parts, limit        int
 	mark                      string
 	stopped                   bool
 	err                       error
@@ -77,10 +82,7 @@ func (r *Reply) ReadError(s *Scanner) {
 }
 
 // Keep counts a part of n bytes against the reply's limit.
-func (r *Reply) Keep(n int) { r.kept += n + partCost }
-
-// Count counts a delta against the limit, for a protocol that sends it again in a whole part.
-func (r *Reply) Count(delta Value) { r.kept += max(len(delta)-len(`""`), 0) }
+func (r *Reply) Keep(n int) { r.kept, r.parts = r.kept+n+partCost, r.parts+1 }
 
 // Size returns what has been counted against the limit.
 func (r *Reply) Size() int { return r.kept }
@@ -115,6 +117,14 @@ func (r *Reply) joinHalves(b *strings.Builder, v Value) {
 			r.halves = map[*strings.Builder]Value{}
 		}
 		r.halves[b], r.unquoted = bytes.Clone(last), text
+	}
+}
+
+// Continue lets to complete a character of which from got only the first half.
+func (r *Reply) Continue(from, to *strings.Builder) {
+	if half, ok := r.halves[from]; ok {
+		delete(r.halves, from)
+		r.halves[to] = half
 	}
 }
 
@@ -166,7 +176,12 @@ func (r *Reply) AddCall(id, name, args, signature string) {
 
 // CallPart returns a call as a model wrote it. Broken arguments are left for the loop.
 func CallPart(id, name, args string) nanoagent.Part {
-	return nanoagent.Part{Kind: nanoagent.PartCall, Call: new(nanoagent.NewToolCall(id, name, args))}
+	call := nanoagent.NewToolCall(id, name, args)
+	if call.RawArgs != "" { // a proxy may have joined a placeholder or a repeat to them
+		args, _ = oneObject(args)
+		call = nanoagent.NewToolCall(id, name, args)
+	}
+	return nanoagent.Part{Kind: nanoagent.PartCall, Call: &call}
 }
 
 // IsKeepAlive reports whether an event is not the protocol's: its data is no

@@ -5,12 +5,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/nanoagent/nanoagent/internal/args"
 	"github.com/nanoagent/nanoagent/internal/facts"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/prompt"
 	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -53,15 +58,70 @@ var Schema = sync.OnceValue(func() *schema.Compiled {
 	return s
 })
 
-// Read decodes a model's reply.
-func Read(reply string) (n Notes, err error) {
-	if err := Schema().Read(reply, &n); err != nil {
+// Read decodes a model's reply. Only the summary is needed. The other fields are used
+// in whatever shape they come, since a model that gets one wrong will do so every time.
+func Read(reply string) (Notes, error) {
+	object, err := args.Repair(reply)
+	if start, end := strings.Index(reply, "{"), strings.LastIndex(reply, "}"); err != nil && 0 < start && start < end {
+		object, err = args.Repair(reply[start : end+1]) // the model said something first
+	}
+	if err != nil {
 		return Notes{}, err
 	}
+	var fields struct{ Summary, History, Remember, Forget jsontext.Value }
+	if err := jsonx.Unmarshal(object, &fields); err != nil {
+		return Notes{}, err
+	}
+	n := Notes{
+		Summary: strings.Join(lines(fields.Summary), "\n"), History: strings.Join(lines(fields.History), "\n"),
+		Remember: list(fields.Remember), Forget: list(fields.Forget),
+	}
 	if text.Blank(n.Summary) {
-		return Notes{}, errors.New("the summary is blank")
+		return Notes{}, errors.New("the summary is missing or blank")
 	}
 	return n, nil
+}
+
+// list is lines for a field that should be an array, which a model may also put inside a string.
+func list(v jsontext.Value) []string {
+	var s string
+	if v.Kind() != '"' || jsonx.Unmarshal(v, &s) != nil {
+		return lines(v)
+	}
+	if inner := jsontext.Value(s); inner.Kind() == '[' && inner.IsValid() {
+		return lines(inner)
+	}
+	return slices.DeleteFunc(strings.Split(s, "\n"), text.Blank)
+}
+
+// lines returns a JSON value as text: a line for each item of an array, or each member of an object.
+func lines(v jsontext.Value) (out []string) {
+	switch v.Kind() {
+	case '"':
+		var s string
+		if jsonx.Unmarshal(v, &s) == nil && !text.Blank(s) {
+			return []string{s}
+		}
+	case '[':
+		var items []jsontext.Value
+		_ = jsonx.Unmarshal(v, &items) // it is a valid array
+		for _, item := range items {
+			if item.Kind() == '{' || item.Kind() == '[' {
+				out = append(out, string(item))
+			} else {
+				out = append(out, lines(item)...)
+			}
+		}
+	case '{':
+		var members map[string]jsontext.Value
+		_ = jsonx.Unmarshal(v, &members) // it is a valid object
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			value := string(members[name])
+			_ = jsonx.Unmarshal(members[name], &value) // anything but a string stays JSON
+			out = append(out, name+": "+value)
+		}
+	}
+	return out
 }
 
 // Apart serves small models and full windows. It shows the transcript as plain

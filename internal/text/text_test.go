@@ -22,7 +22,12 @@ func TestThink(t *testing.T) {
 		"\n <think></think>x<think>y":     {"x<think>y", ""},
 		"<think>never closed </thi":       {"", "never closed </thi"},
 		"Use <think>x</think> to reason.": {"Use <think>x</think> to reason.", ""},
-		" <thin":                          {" <thin", ""},
+		"[THINK]a[/THINK]b":               {"b", "a"},
+		"◁think▷a◁/think▷b":               {"b", "a"},
+		"<|channel>thought\na<channel|>b": {"b", "\na"},
+		"<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b": {"b", "a"},
+		"[TODO] b": {"[TODO] b", ""},
+		" <thin":   {" <thin", ""},
 	} {
 		for size := 1; size <= len(in); size++ {
 			if got := splitBy(in, size); got != want {
@@ -51,16 +56,25 @@ func FuzzThink(f *testing.F) {
 	})
 }
 
-func TestOnlyToolCalls(t *testing.T) {
-	for in, want := range map[string]bool{
-		"\n<tool_call>{}</tool_call>\n<tool_call>{}</tool_call>": true,
-		`<tool_call>{"name":`:                    true,
-		"<tool_call> is the tag that Qwen uses.": false,
-		"<tool_call>{}</tool_call> is a call.":   false,
-		"":                                       false,
+func TestUnopenedThink(t *testing.T) {
+	for in, want := range map[string]string{
+		"Be brief.\n</think>\n\nHi.":                "Hi.",
+		"Be brief.</think>Hi.":                      "Hi.",
+		"Hm.\n</think>{\"a\":1}":                    `{"a":1}`,
+		"</mm:think>Hi.":                            "Hi.",
+		"Hm.<channel|>Hi.":                          "Hi.",
+		"Use `x`.\n</think>\nEnd it with </think>.": "End it with </think>.",
 	} {
-		if OnlyToolCalls(in) != want {
-			t.Errorf("OnlyToolCalls(%q) = %v", in, !want)
+		if answer, reasoning, found := SplitUnopenedThink(in); !found || answer != want || !strings.HasPrefix(in, reasoning) {
+			t.Errorf("SplitUnopenedThink(%q) = %q, %q, %v", in, answer, reasoning, found)
+		}
+	}
+	for _, in := range []string{
+		"End it with </think> and go on.", "The tag is `</think>`.", `The tag is "</think>".`,
+		"Like this:\n```\nHm.\n</think>\n```\n", "Write <think>\nthen\n</think>\nthen answer.", `{"log":"a</think>b"}`,
+	} {
+		if answer, _, found := SplitUnopenedThink(in); found || answer != in {
+			t.Errorf("SplitUnopenedThink(%q) = %q", in, answer)
 		}
 	}
 }

@@ -2,11 +2,23 @@ package text
 
 import "strings"
 
-const (
-	thinkOpen  = "<think>"
-	thinkClose = "</think>"
-	spaces     = " \t\r\n"
-)
+const spaces = " \t\r\n"
+
+// A thinkTag is how one family of models marks its reasoning inside the text of a reply.
+type thinkTag struct{ open, close string }
+
+// thinkTags lists the marks that chat templates write. The tags <thinking> and
+// <thought> are not here, since hosts ask for those in their own prompts and parse them.
+var thinkTags = []thinkTag{
+	{"<think>", "</think>"},
+	{"<mm:think>", "</mm:think>"},
+	{"<seed:think>", "</seed:think>"},
+	{"[THINK]", "[/THINK]"},
+	{"◁think▷", "◁/think▷"},
+	{"<|channel>thought", "<channel|>"},
+	{"<|START_THINKING|>", "<|END_THINKING|>"},
+	{"<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"},
+}
 
 type thinkPhase int
 
@@ -17,12 +29,13 @@ const (
 	answering
 )
 
-// A ThinkSplitter separates a leading <think> block from the answer, wherever
-// the deltas happen to break. The zero value is ready to use.
+// A ThinkSplitter separates a leading block of reasoning, such as <think>…</think>,
+// from the answer, wherever the deltas happen to break. The zero value is ready to use.
 type ThinkSplitter struct {
-	phase thinkPhase
-	lead  []byte // white space before anything else
-	held  string // what may yet turn out to be a tag
+	phase    thinkPhase
+	closeTag string // ends the block that is open
+	lead     []byte // white space before anything else
+	held     string // what may yet turn out to be a tag
 }
 
 // Write takes the next delta and returns what of it can be told apart so far.
@@ -33,26 +46,16 @@ func (t *ThinkSplitter) Write(delta string) (answer, reasoning string) {
 	s := t.held + delta
 	t.held = ""
 	if t.phase == undecided {
-		body := strings.TrimLeft(s, spaces)
-		t.lead = append(t.lead, s[:len(s)-len(body)]...)
-		switch {
-		case strings.HasPrefix(body, thinkOpen):
-			t.phase, t.lead, s = thinking, nil, body[len(thinkOpen):]
-		case strings.HasPrefix(thinkOpen, body):
-			t.held = body
-			return "", ""
-		default:
-			t.phase = answering
-			return string(t.lead) + body, ""
+		if s = t.open(s); t.phase != thinking {
+			return s, ""
 		}
 	}
 	if t.phase == thinking {
 		var closed bool
-		if reasoning, s, closed = strings.Cut(s, thinkClose); !closed {
-			if i := strings.LastIndexByte(reasoning, '<'); i >= 0 && strings.HasPrefix(thinkClose, reasoning[i:]) {
-				reasoning, t.held = reasoning[:i], reasoning[i:]
-			}
-			return "", reasoning
+		if reasoning, s, closed = strings.Cut(s, t.closeTag); !closed {
+			certain := len(reasoning) - partialSuffix(reasoning, t.closeTag)
+			t.held = reasoning[certain:]
+			return "", reasoning[:certain]
 		}
 		t.phase = afterThinking
 	}
@@ -60,6 +63,34 @@ func (t *ThinkSplitter) Write(delta string) (answer, reasoning string) {
 		t.phase = answering
 	}
 	return s, reasoning
+}
+
+// open looks for an opening tag at the start of the text, and returns what follows it.
+// If there is none, it returns all that was held back, or nothing while a tag may still come.
+func (t *ThinkSplitter) open(s string) string {
+	body := strings.TrimLeft(s, spaces)
+	t.lead = append(t.lead, s[:len(s)-len(body)]...)
+	for _, tag := range thinkTags {
+		if rest, ok := strings.CutPrefix(body, tag.open); ok {
+			t.phase, t.closeTag, t.lead = thinking, tag.close, nil
+			return rest
+		}
+		if strings.HasPrefix(tag.open, body) {
+			t.held = body
+			return ""
+		}
+	}
+	t.phase = answering
+	return string(t.lead) + body
+}
+
+// partialSuffix returns the length of the longest start of tag that s ends with.
+func partialSuffix(s, tag string) int {
+	n := min(len(s), len(tag))
+	for n > 0 && !strings.HasSuffix(s, tag[:n]) {
+		n--
+	}
+	return n
 }
 
 // Flush returns what was held back, once the text has ended.
@@ -75,7 +106,7 @@ func (t *ThinkSplitter) Flush() (answer, reasoning string) {
 	return answer, reasoning
 }
 
-// SplitThink separates a leading <think> block from a whole text.
+// SplitThink separates a leading block of reasoning from a whole text.
 func SplitThink(s string) (answer, reasoning string) {
 	var t ThinkSplitter
 	answer, reasoning = t.Write(s)
@@ -83,18 +114,20 @@ func SplitThink(s string) (answer, reasoning string) {
 	return answer + a, reasoning + r
 }
 
-// OnlyToolCalls reports whether s is nothing but <tool_call> blocks: calls
-// that the server failed to parse and passed on as text.
-func OnlyToolCalls(s string) bool {
-	for s = strings.TrimSpace(s); strings.HasPrefix(s, "<tool_call>"); {
-		body, rest, closed := strings.Cut(s[len("<tool_call>"):], "</tool_call>")
-		if !closed { // prose may begin with the tag's name; a call goes on with JSON or XML
-			body = strings.TrimSpace(body)
-			return body == "" || strings.IndexByte("{[<", body[0]) >= 0
+// SplitUnopenedThink separates reasoning that has only its closing tag, because the
+// chat template wrote the opening one. A tag that the text merely mentions is left alone.
+// No stream can know this in advance, so it needs the whole text.
+func SplitUnopenedThink(s string) (answer, reasoning string, found bool) {
+	for _, tag := range thinkTags {
+		before, after, ok := strings.Cut(s, tag.close)
+		if !ok || strings.Contains(before, tag.open) || isJSON(s) {
+			continue
 		}
-		if s = strings.TrimSpace(rest); s == "" {
-			return true
+		// Prose puts a space or a quote before a tag that it names. A template puts a line break, or nothing.
+		mentioned := before != "" && strings.IndexByte(" \t\"'(", before[len(before)-1]) >= 0
+		if !mentioned && strings.HasPrefix(withoutCode(s)[len(before):], tag.close) {
+			return strings.TrimLeft(after, spaces), before, true
 		}
 	}
-	return false
+	return s, "", false
 }

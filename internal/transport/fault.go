@@ -110,7 +110,7 @@ func (f *fault) readObject(o map[string]any) {
 	if seconds, ok := o["resets_in_seconds"].(float64); ok {
 		f.retryAfter = boundedWait(seconds, time.Second)
 	}
-	for _, name := range []string{"message", "msg", "status_msg", "detail", "details", "raw", "errors", "base_resp", "violations", "innererror"} {
+	for _, name := range []string{"message", "msg", "status_msg", "detail", "details", "raw", "errors", "base_resp", "violations", "innererror", "loc"} {
 		f.read(o[name])
 	}
 	if metadata, ok := o["metadata"].(map[string]any); ok { // a gateway quotes the vendor behind it here

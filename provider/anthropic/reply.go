@@ -68,7 +68,7 @@ func (d *decoder) Event(name string, data []byte) (last bool, err error) {
 	case "content_block_start":
 		d.start(index.Int(), &p)
 	case "content_block_delta":
-		d.delta(index.Int(), &p)
+		d.delta(index, &p)
 	case "message_delta":
 		d.Stop(p.stop.Text())
 	case "message_stop":
@@ -137,8 +137,13 @@ func (d *decoder) start(index int, p *piece) {
 }
 
 // delta extends a block. Text and thinking need no start of their own, which some gateways leave out.
-func (d *decoder) delta(index int, p *piece) {
-	switch b := d.byIndex[index]; {
+func (d *decoder) delta(at codec.Value, p *piece) {
+	index := at.Int()
+	b := d.byIndex[index]
+	if latest := len(d.blocks) - 1; !at.Present() && latest >= 0 {
+		b = d.blocks[latest]
+	}
+	switch {
 	case p.text.HasText() && (b == nil || b.kind != "text"):
 		d.start(index, &piece{kind: codec.Value(`"text"`), text: p.text})
 	case p.thinking.HasText() && (b == nil || b.kind != "thinking"):
@@ -192,6 +197,8 @@ func (d *decoder) End() error {
 		switch signature := b.signature.String(); {
 		case b.kind == "text":
 			d.AddPart(nanoagent.PartText, b.text.String(), "")
+		case b.kind == "tool_use" && b.args.String() == "{}": // a placeholder, if the block began with its input
+			d.AddCall(b.id, b.name, b.input, "")
 		case b.kind == "tool_use":
 			d.AddCall(b.id, b.name, cmp.Or(b.args.String(), b.input), "")
 		case signature == "":

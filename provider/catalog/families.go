@@ -32,6 +32,8 @@ var families = []Family{
 	},
 	{Match: "claude-3-[hos]* claude-3?5*", Set: ShortReplies},
 	{Match: "claude-fable-* claude-mythos-* claude-opus-5?[5-9]* claude-sonnet-5?[5-9]* claude-opus-[6-9]* claude-sonnet-[6-9]*", Set: AlwaysThinks},
+	{Match: "claude-fable-* claude-mythos-* claude-*-5?[5-9]* claude-*-[6-9] claude-*-[6-9][^0-9]*", Set: BindsThinking},
+	{Match: "claude-[34]* claude-*-4*", Clear: BindsThinking},
 
 	{Match: "gemini-*", Set: AdaptiveThinking | SignedCalls | AlwaysThinks, Efforts: "low medium high"},
 	{Match: "gemini-3-flash* gemini-3.[1-6]-flash*", Efforts: "minimal low medium high"},

@@ -47,8 +47,10 @@ type Options struct {
 	Getenv func(name string) string
 
 	// IdleTimeout is the longest that a streamed reply may be silent; 0 means 5 minutes.
-	// ReplyTimeout is the same for a reply that is not streamed, which is silent
-	// until it is whole; 0 means 20 minutes. A negative value means no limit.
+	// ReplyTimeout is the longest that any reply, streamed or not, may go without new
+	// content. Keep-alives end a silence, but they are not content. 0 means 20 minutes,
+	// or for a stream IdleTimeout if that is longer. Time spent in your own code
+	// counts toward neither, and a negative value means no limit.
 	IdleTimeout, ReplyTimeout time.Duration
 
 	// MaxReplyBytes bounds a reply's body, or else each event of its stream and

@@ -36,6 +36,7 @@ const (
 	NoEffortWithTools                      // a Chat request with tools has the effort "none", or no effort if the model lacks that
 	NoReasoningSummary                     // a summary of the reasoning may not be asked for
 	NoSystemRole                           // the instructions go at the start of the first user message
+	BindsThinking                          // thinking goes back only while the instructions, tools and messages before it are unchanged
 )
 
 // Has reports whether q holds any of the given departures.

@@ -45,10 +45,13 @@ type Spec struct {
 	ModelVar           string // overrides DefaultModel
 	TranscriptionModel string
 
-	Quirks     Quirk
-	Families   []Family                   // applied after those that hold for every vendor
-	Body       map[string]json.RawMessage // added to each Chat request
-	ErrorCodes map[string]error           // the vendor's codes, and the kind of ProviderError that each means
+	Quirks   Quirk
+	Families []Family                   // applied after those that hold for every vendor
+	Body     map[string]json.RawMessage // added to each Chat request
+
+	// ErrorCodes gives the kind of ProviderError that each of the vendor's codes means. Where that is
+	// ErrBadRequest, ErrUnavailable, ErrRateLimit or ErrAuth, a message with a more specific meaning wins.
+	ErrorCodes map[string]error
 }
 
 // Specs returns a copy of the table.

@@ -147,7 +147,7 @@ func (d *decoder) add(p *part) {
 		var args strings.Builder
 		d.AddArgs(&args, p.args)
 		d.Keep(len(p.id) + len(p.name) + len(p.signature))
-		d.AddCall(p.id.Text(), p.name.Text(), args.String(), p.signature.Text())
+		d.addCall(p, args.String())
 		return
 	}
 	if !signed && !p.text.HasText() {
@@ -164,6 +164,19 @@ func (d *decoder) add(p *part) {
 	}
 	if signed {
 		d.endRun(p.signature.Text())
+	}
+}
+
+// addCall adds a call. Some gateways pass on a stream's fragments, as calls without a name.
+func (d *decoder) addCall(p *part, args string) {
+	last := len(d.Message.Parts) - 1
+	if p.name.HasText() || last < 0 || d.Message.Parts[last].Call == nil {
+		d.AddCall(p.id.Text(), p.name.Text(), args, p.signature.Text())
+		return
+	}
+	call := d.Message.Parts[last].Call
+	if *call = *codec.CallPart(call.ID, call.Name, string(call.Args)+args).Call; call.RawArgs != "" {
+		d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrBadCall, Message: "a second set of arguments came without a name"})
 	}
 }
 

@@ -1,6 +1,8 @@
 package gemini
 
 import (
+	"slices"
+
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/codec"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -34,30 +36,64 @@ func (g *generate) ModelTurn(dst []byte, msgs []nanoagent.Message) []byte {
 	})
 }
 
-func (*generate) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
-	return codec.AppendMessage(dst, `,{"role":"user","parts":`, func(dst []byte) []byte { return userParts(dst, msgs) })
+// UserTurn gives the results a content of their own. Gemini refuses one in which anything follows them.
+func (g *generate) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
+	const open = `,{"role":"user","parts":`
+	var said []nanoagent.Message
+	dst = codec.AppendMessage(dst, open, func(dst []byte) []byte {
+		for i := range msgs {
+			m := &msgs[i]
+			nested := m.Role == nanoagent.RoleTool && g.canNestFiles(m)
+			if m.Role == nanoagent.RoleTool {
+				dst = appendResult(dst, m, nested)
+			}
+			if !nested {
+				said = append(said, *m)
+			}
+		}
+		return dst
+	})
+	return codec.AppendMessage(dst, open, func(dst []byte) []byte {
+		for _, p := range codec.Paragraphs(codec.UserParts(said)) {
+			if codec.IsFile(p) {
+				dst = appendFile(dst, &p)
+			} else {
+				dst = append(codec.Append(dst, `,{"text":`, p.Text), '}')
+			}
+		}
+		return dst
+	})
 }
 
-func userParts(dst []byte, msgs []nanoagent.Message) []byte {
-	for i := range msgs {
-		if m := &msgs[i]; m.Role == nanoagent.RoleTool {
-			dst = codec.Append(codec.Append(dst, `,{"functionResponse":{"id":`, m.CallID), `,"name":`, m.ToolName)
-			field := `,"response":{"output":`
-			if m.IsError {
-				field = `,"response":{"error":`
+// canNestFiles reports whether a result's files can go inside it. That began with
+// Gemini 3, as signed calls did, and does not cover GIF.
+func (g *generate) canNestFiles(m *nanoagent.Message) bool {
+	return g.Has(catalog.SignedCalls) && !slices.ContainsFunc(m.Parts, func(p nanoagent.Part) bool { return p.MediaType == "image/gif" })
+}
+
+func appendResult(dst []byte, m *nanoagent.Message, withFiles bool) []byte {
+	dst = codec.Append(codec.Append(dst, `,{"functionResponse":{"id":`, m.CallID), `,"name":`, m.ToolName)
+	field := `,"response":{"output":`
+	if m.IsError {
+		field = `,"response":{"error":`
+	}
+	dst = append(codec.Append(dst, field, codec.ResultText(m)), '}')
+	if withFiles && slices.ContainsFunc(m.Parts, codec.IsFile) {
+		dst = append(dst, `,"parts":`...)
+		start := len(dst)
+		for _, p := range m.Parts {
+			if codec.IsFile(p) {
+				dst = appendFile(dst, &p)
 			}
-			dst = append(codec.Append(dst, field, codec.ResultText(m)), "}}}"...)
 		}
+		dst = codec.CloseArray(dst, start)
 	}
-	for _, p := range codec.Paragraphs(codec.UserParts(msgs)) {
-		if codec.IsFile(p) {
-			dst = codec.Append(dst, `,{"inlineData":{"mimeType":`, p.MediaType)
-			dst = append(codec.AppendBase64(dst, `,"data":`, "", p.Data), "}}"...)
-		} else {
-			dst = append(codec.Append(dst, `,{"text":`, p.Text), '}')
-		}
-	}
-	return dst
+	return append(dst, "}}"...)
+}
+
+func appendFile(dst []byte, p *nanoagent.Part) []byte {
+	dst = codec.Append(dst, `,{"inlineData":{"mimeType":`, p.MediaType)
+	return append(codec.AppendBase64(dst, `,"data":`, "", p.Data), "}}"...)
 }
 
 func (g *generate) modelParts(dst []byte, m *nanoagent.Message) []byte {

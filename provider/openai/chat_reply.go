@@ -17,6 +17,7 @@ type chatDecoder struct {
 	delta, message chatDelta // reused for each chunk
 	chosen         bool      // a choice has come
 	streamed       bool      // a delta has said something
+	holdText       bool      // the text may turn out to be reasoning, so it is shown only at the end
 }
 
 // A chatMessage is what the deltas have added up to.
@@ -25,7 +26,7 @@ type chatMessage struct {
 	think                       text.ThinkSplitter
 	form                        string // how the reasoning came
 	details                     details
-	calls                       calls
+	calls                       fragments
 }
 
 // A chatDelta points into its chunk, since the choice's index may come after it.
@@ -34,7 +35,9 @@ type chatDelta struct {
 	calls                                                  []callDelta
 }
 
-func (*chat) Decoder(r *codec.Reply) transport.Sink { return &chatDecoder{Reply: r} }
+func (*chat) Decoder(r *codec.Reply) transport.Sink {
+	return &chatDecoder{Reply: r, holdText: r.UnopenedThink.Load()}
+}
 
 func (d *chatDecoder) Whole(data []byte) error {
 	d.chunk(d.Open(data))
@@ -150,7 +153,7 @@ func (c *chatDelta) reset() { *c = chatDelta{calls: c.calls[:0]} }
 
 func (c *chatDelta) empty() bool {
 	return max(len(c.content), len(c.details)) <= len(`""`) && len(c.calls) == 0 &&
-		!c.refusal.HasText() && !c.reasoningContent.HasText() && !c.reasoning.HasText()
+		!c.refusal.HasText() && !c.reasoningContent.HasText() && !isList(c.reasoningContent) && !c.reasoning.HasText()
 }
 
 func (c *chatDelta) read(s *codec.Scanner) {
@@ -188,6 +191,8 @@ func (d *chatDecoder) apply(c *chatDelta) {
 		d.addReasoning(c.reasoningContent, inReasoningContent)
 	case c.reasoning.HasText():
 		d.addReasoning(c.reasoning, inReasoning)
+	case isList(c.reasoningContent):
+		d.readContent(c.reasoningContent, func(v codec.Value) { d.addReasoning(v, inReasoningContent) })
 	default:
 		plain = false
 	}
@@ -200,13 +205,19 @@ func (d *chatDecoder) apply(c *chatDelta) {
 	}
 	if c.content.HasText() {
 		d.addText(c.content)
-	} else if len(c.content) > len("[]") {
-		_ = codec.Scan(c.content, func(s *codec.Scanner) { d.contentArray(s, d.addText) }) // it was scanned once already
+	} else if isList(c.content) {
+		d.readContent(c.content, d.addText)
 	}
 	d.show(d.Add(&d.refusal, c.refusal), "")
 	for i := range c.calls {
 		d.calls.add(d.Reply, &c.calls[i], d.streamed)
 	}
+}
+
+func isList(v codec.Value) bool { return len(v) > len("[]") && v[0] == '[' }
+
+func (d *chatDecoder) readContent(list codec.Value, add func(codec.Value)) {
+	_ = codec.Scan(list, func(s *codec.Scanner) { d.contentArray(s, add) }) // it was scanned once already
 }
 
 // contentArray reads text chunks, and thinking chunks that hold text chunks in turn.
@@ -219,6 +230,8 @@ func (d *chatDecoder) contentArray(s *codec.Scanner, add func(codec.Value)) {
 				add(s.Raw())
 			case string(name) == "refusal":
 				d.show(d.Add(&d.refusal, s.Raw()), "")
+			case string(name) == "summary":
+				d.contentArray(s, func(v codec.Value) { d.addReasoning(v, "") })
 			case string(name) != "thinking":
 			case s.Is('['):
 				d.contentArray(s, think)
@@ -231,7 +244,13 @@ func (d *chatDecoder) contentArray(s *codec.Scanner, add func(codec.Value)) {
 
 func (d *chatDecoder) addText(v codec.Value) {
 	answer, reasoning := d.think.Write(d.Add(&d.content, v))
+	if d.form != "" && d.reasoning.Len() > 0 { // some servers send it in a field and in tags as well
+		reasoning = ""
+	}
 	d.reasoning.WriteString(reasoning)
+	if d.holdText {
+		answer = ""
+	}
 	d.show(answer, reasoning)
 }
 
@@ -250,15 +269,42 @@ func (d *chatDecoder) End() error {
 	if !d.chosen {
 		return noChoices([]byte("a stream of events that are not Chat Completions chunks"))
 	}
-	_, held := d.think.Flush()
-	answer, _ := text.SplitThink(d.content.String())
-	d.AddPart(nanoagent.PartReasoning, d.reasoning.String()+held, cmp.Or(d.details.signature(), d.form))
+	answer, reasoning := d.texts()
+	d.AddPart(nanoagent.PartReasoning, reasoning, cmp.Or(d.details.signature(), d.form))
 	d.AddPart(nanoagent.PartText, answer+d.refusal.String(), "")
-	for _, c := range d.calls.list {
-		d.AddCall(c.id, c.name, c.args.String(), c.extra)
+	if err := d.addCalls(); err != nil {
+		return err
 	}
 	if d.refusal.Len() > 0 {
 		d.Finish = nanoagent.FinishContentFilter
 	}
 	return d.Done()
+}
+
+// texts returns the whole answer and the whole reasoning.
+func (d *chatDecoder) texts() (answer, reasoning string) {
+	_, held := d.think.Flush()
+	answer, _ = text.SplitThink(d.content.String())
+	rest, thought, unopened := text.SplitUnopenedThink(answer)
+	if unopened = unopened && thought != ""; unopened != d.holdText {
+		d.UnopenedThink.Store(unopened)
+	}
+	if shown := d.streamed && d.Request.OnDelta != nil && !d.holdText; shown {
+		return answer, d.reasoning.String() + held // only the loop can take back what was shown
+	}
+	return rest, d.reasoning.String() + held + thought
+}
+
+func (d *chatDecoder) addCalls() error {
+	if !d.streamed || len(d.calls) == 0 {
+		for _, f := range d.calls {
+			d.AddCall(f.id, f.name, f.args.String(), f.extra)
+		}
+		return nil
+	}
+	calls, err := d.calls.assemble(d.Request.Tools)
+	for _, c := range calls {
+		d.AddCall(c.id, c.name, c.args, c.extra)
+	}
+	return err
 }

@@ -15,7 +15,7 @@ type Options = catalog.Options
 
 // New returns a provider for "vendor/model". A name that starts with no vendor's is a model of OpenAI's.
 func New(model string, opts Options) (nanoagent.LLMProvider, error) {
-	return codec.NewCorrecting(newFormat, model, opts, "openai", catalog.Chat, catalog.Responses)
+	return codec.New(newFormat, model, opts, "openai", catalog.Chat, catalog.Responses)
 }
 
 func newFormat(m codec.Model) codec.Format {

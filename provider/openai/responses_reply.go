@@ -17,10 +17,17 @@ type responsesDecoder struct {
 	*codec.Reply
 	text, reasoning strings.Builder // from deltas
 	summaryAt       [2]int          // the item and the paragraph of the last reasoning delta
-	opened          int             // calls that have begun
+	begun           []*begunCall
 	items           []placedItem
 	settled         int         // the reply's size at the end of the last item
 	output          codec.Value // of the last event, which may leave it empty
+}
+
+// A begunCall has what came of a call before its finished item, which some servers send without arguments.
+type begunCall struct {
+	index  int
+	callID string
+	args   strings.Builder
 }
 
 type placedItem struct {
@@ -42,7 +49,7 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	if codec.IsKeepAlive(name, data, "response.") {
 		return codec.IsDone(data) && d.Complete(), nil
 	}
-	var kind, delta, item, response, index, paragraph codec.Value
+	var kind, delta, args, item, response, index, paragraph codec.Value
 	s := d.Open(data)
 	for name := range s.Object {
 		switch string(name) {
@@ -50,6 +57,8 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 			kind = s.Raw()
 		case "delta":
 			delta = s.Raw()
+		case "arguments":
+			args = s.Raw()
 		case "item":
 			item = s.Raw()
 		case "response":
@@ -76,10 +85,16 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.showReasoning(delta, [2]int{index.Int(), paragraph.Int()})
 	case "response.function_call_arguments.delta":
-		d.Count(delta)
+		d.AddArgs(&d.callAt(index).args, delta)
+	case "response.function_call_arguments.done":
+		if c := d.callAt(index); c.args.Len() == 0 {
+			d.AddArgs(&c.args, args)
+		}
 	case "response.output_item.added":
-		if readItem(item).kind.Is("function_call") {
-			d.opened++
+		if it := readItem(item); it.kind.Is("function_call") {
+			d.Keep(len(it.callID))
+			d.begun = append(d.begun, &begunCall{index: index.Int(), callID: it.callID.Text()})
+			d.AddArgs(&d.begun[len(d.begun)-1].args, it.args)
 		}
 	case "response.output_item.done":
 		d.Keep(max(len(item)-(d.Size()-d.settled), 0)) // its deltas were counted already
@@ -93,6 +108,20 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 		d.FailAsReported()
 	}
 	return last, d.Close(true)
+}
+
+// callAt returns the latest call that began at index. Without one, it returns the latest of all.
+func (d *responsesDecoder) callAt(index codec.Value) *begunCall {
+	if len(d.begun) == 0 {
+		return &begunCall{} // the finished item will have to do
+	}
+	const maxOpen = 1024 // keeps the search short
+	for _, c := range slices.Backward(d.begun[max(len(d.begun)-maxOpen, 0):]) {
+		if index.Present() && c.index == index.Int() {
+			return c
+		}
+	}
+	return d.begun[len(d.begun)-1]
 }
 
 func (d *responsesDecoder) showReasoning(delta codec.Value, at [2]int) {
@@ -144,6 +173,7 @@ func (d *responsesDecoder) End() error {
 	for _, placed := range d.items {
 		d.addItem(placed.json)
 	}
+	d.restoreArguments()
 	if d.Message.Text() == "" {
 		d.AddPart(nanoagent.PartText, d.text.String(), "")
 	}
@@ -151,10 +181,29 @@ func (d *responsesDecoder) End() error {
 	if limit := d.Request.Settings.MaxTokens; limit > 0 && d.Usage.OutputTokens == limit {
 		d.Stop("length")
 	}
-	if d.Finish == nanoagent.FinishStop && len(d.Message.ToolCalls()) < d.opened {
+	if d.Finish == nanoagent.FinishStop && len(d.Message.ToolCalls()) < len(d.begun) {
 		return &nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Message: "a tool call began and never ended"}
 	}
 	return d.Done()
+}
+
+// restoreArguments gives each call whose finished item has no arguments those that were streamed for it.
+func (d *responsesDecoder) restoreArguments() {
+	n := 0
+	for _, p := range d.Message.Parts {
+		if p.Call == nil || n == len(d.begun) {
+			continue
+		}
+		begun := d.begun[n]
+		n++
+		if string(p.Call.Args) != "{}" || p.Call.RawArgs != "" {
+			continue
+		}
+		if begun.callID != "" && begun.callID != p.Call.ID && begun.args.Len() > len("{}") {
+			d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrBadCall, Message: "a call ended without the arguments that were streamed"})
+		}
+		*p.Call = *codec.CallPart(p.Call.ID, p.Call.Name, begun.args.String()).Call
+	}
 }
 
 type item struct{ kind, id, status, phase, callID, name, args, summary, content, encrypted codec.Value }
