@@ -14,12 +14,14 @@
 //  2. History can always be sent again. After any error, cancel or crash, every
 //     call has one result, ids are unique, arguments are JSON objects, nothing
 //     is blank, and no vendor error is stored as a message.
-//  3. A tool runs only on arguments that the model finished and the schema accepts.
+//  3. A tool runs only if the model was offered it, and only on arguments that the
+//     model finished and the schema accepts.
 //  4. Recorded work is never repeated, and uncertain work is never silently
 //     repeated. That is not exactly-once: a crash can fall between an effect
 //     and its record.
 //  5. Each request extends the one before it, across steps and turns, until a
-//     consolidation or a change by the host, so vendors' prompt caches hit.
+//     consolidation, a change by the host or a prompt that the vendor will not
+//     take, so vendors' prompt caches hit.
 //  6. There is one loop. Runs, streams, sessions and subagents all drive it.
 //  7. The package is a good guest: no global state, no output, no goroutine left
 //     after a call returns, no panic from a tool or from input, and no key in an

@@ -98,7 +98,8 @@ func NewTool[In, Out any](name, description string, fn func(context.Context, In)
 }
 
 // NewRawTool is [NewTool] with a JSON schema given instead of reflected.
-// In may be [json.RawMessage].
+// In may be [json.RawMessage]. The schema may be of any draft. A constraint that cannot
+// be checked, such as a pattern with a lookahead, is shown to the model and not enforced.
 func NewRawTool[In, Out any](name, description string, jsonSchema json.RawMessage, fn func(context.Context, In) (Out, error)) *FuncTool[In, Out] {
 	return &FuncTool[In, Out]{name: name, description: description, fn: fn,
 		schema: sync.OnceValues(func() (*schema.Compiled, error) { return schema.Compile(jsonSchema) })}

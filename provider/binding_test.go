@@ -135,3 +135,22 @@ func TestReasoningWithoutAnOpeningTagIsHeldBackOnceKnown(t *testing.T) {
 		t.Errorf("got %v, %v", resp, err)
 	}
 }
+
+func TestWhatOnlySomeVendorsWantInAHistory(t *testing.T) {
+	call := nanoagent.NewToolCall("1", "f", "{}")
+	for _, c := range []struct {
+		model    string
+		protocol provider.Protocol
+		want     string
+	}{
+		{"deepseek/deepseek-flash", provider.Anthropic, "{'type':'thinking','signature':'','thinking':'r'}"},
+		{"anthropic/claude-sonnet-5-5", provider.Anthropic, "!'thinking':'r'"},
+		{"gemini/gemini-3.8-flash", provider.Chat, "'tool_call_id':'1','name':'f'"},
+	} {
+		reply := nanoagent.Assistant("", call)
+		reply.Model, reply.Parts = c.model, append([]nanoagent.Part{{Kind: nanoagent.PartReasoning, Text: "r"}}, reply.Parts...)
+		server := new(stub)
+		_, _ = server.provider(t, c.model, provider.Options{Protocol: c.protocol}).Chat(t.Context(), &nanoagent.Request{Messages: append(hello(), reply, nanoagent.ToolResult(call, "ok"))})
+		expect(t, server.body, c.want)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/codec"
 	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 const (
@@ -106,6 +107,8 @@ func (a *messages) assistantBlocks(dst []byte, m *nanoagent.Message) []byte {
 			dst = codec.Append(dst, `,{"type":"redacted_thinking","data":`, data)
 		} else if signature, ok := strings.CutPrefix(signature, signedBy); ok {
 			dst = codec.Append(codec.Append(dst, `,{"type":"thinking","thinking":`, p.Text), `,"signature":`, signature)
+		} else if p.Kind == nanoagent.PartReasoning && a.Wrote(m) && a.Has(catalog.ReasoningOnCalls) { // which sign nothing, and want it back
+			dst = codec.Append(dst, `,{"type":"thinking","signature":"","thinking":`, p.Text)
 		} else if p.Call != nil {
 			dst = codec.Append(codec.Append(dst, `,{"type":"tool_use","id":`, a.CallID(p.Call.ID, maxCallID)), `,"name":`, p.Call.Name)
 			dst = append(append(dst, `,"input":`...), codec.Args(p.Call)...)

@@ -56,6 +56,9 @@ func (c *chat) UserTurn(dst []byte, msgs []nanoagent.Message) []byte {
 	for i := range msgs {
 		if m := &msgs[i]; m.Role == nanoagent.RoleTool {
 			dst = codec.Append(dst, `,{"role":"tool","tool_call_id":`, c.CallID(m.CallID, 0))
+			if c.Has(catalog.SignedCalls) { // Gemini pairs a result with its call by name
+				dst = codec.Append(dst, `,"name":`, m.ToolName)
+			}
 			dst = append(codec.Append(dst, `,"content":`, codec.ResultText(m)), '}')
 		}
 	}
