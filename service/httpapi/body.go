@@ -97,15 +97,20 @@ func maxValues(size int) int {
 func hasMoreValues(data []byte, limit int) bool {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsonx.Lenient)
 	for values := 0; values <= limit; {
-		parent, read := dec.StackIndex(dec.StackDepth())
+		isName := nextIsName(dec)
 		token, err := dec.ReadToken()
 		if err != nil {
 			return false
 		}
-		isName := parent == '{' && read%2 == 0
 		if kind := token.Kind(); !isName && kind != ']' && kind != '}' {
 			values++
 		}
 	}
 	return true
+}
+
+// nextIsName reports whether the next token is the name of a member, unless it ends the object.
+func nextIsName(dec *jsontext.Decoder) bool {
+	parent, read := dec.StackIndex(dec.StackDepth())
+	return parent == '{' && read%2 == 0
 }

@@ -67,6 +67,12 @@ func floods() map[string]flood {
 		"modalities":          field("modalities", `"",`),
 		"tool_choice":         field("tool_choice", `{"":0},`),
 		"schema":              schema(`"examples":[`, `{"":0},`, `0]`),
+		"subschemas":          schema(`"allOf":[`, `{},`, `{}]`),
+		"boolean subschemas":  schema(`"allOf":[`, `true,`, `{}]`),
+		"long paths":          schema(strings.Repeat(`"properties":{"`+strings.Repeat("a", 1000)+`":{`, 40)+`"allOf":[`+strings.Repeat(`{},`, 100)+`{}]`+strings.Repeat(`}}`, 40), " ", ""),
+		"long pattern":        schema(`"pattern":"`, `a?`, `"`),
+		"counted repeats":     schema(`"pattern":"`+strings.Repeat(`a{999}`, 500)+`"`, " ", ""),
+		"Unicode classes":     schema(`"patternProperties":{"`+strings.Repeat(`\\pL`, 5000)+`":{}}`, " ", ""),
 		"files":               {"/v1/sessions/s/messages", `{"files":[`, `"",`, `""]}`},
 		"decisions":           {"/v1/sessions/s/decisions", `{"decisions":[`, `{},`, `{}]}`},
 	}
@@ -88,7 +94,7 @@ func allocated(t testing.TB, path, body string) (bytes, status int) {
 }
 
 func TestABodyCostsInProportionToItsSize(t *testing.T) {
-	const size = 1 << 20
+	const size = 900_000
 	for name, f := range floods() {
 		for form, body := range map[string]string{"dense": f.body(size / len(f.piece)), "padded": f.padded(size)} {
 			// The margin is for the race detector, under which slices and pools allocate more.
@@ -127,6 +133,46 @@ func TestTheLimitOnValuesLetsRealRequestsIn(t *testing.T) {
 	}
 	message := c.refused(completions, floods()["empty calls"].body(10_000), http.StatusBadRequest, "invalid_request")
 	rt.Equal(t, strings.Contains(message, "too many JSON values"), true)
+}
+
+func TestPatternsThatAreSlowOrCopiedAreTooCostly(t *testing.T) {
+	const repeats = `{"items":{"items":{"pattern":"a{999}a{999}a{999}a{999}a{999}a{999}a{999}a{999}"}}}`
+	for schema, want := range map[string]bool{
+		`{"pattern":"(?i)` + strings.Repeat(`[B-\\x{1e942}]`, 100) + `"}`:                                       true,
+		`{"pattern":"` + strings.Repeat(`[B-\\x{1e942}]`, 100) + `"}`:                                           false,
+		`{"$defs":{"a":` + repeats + `},"allOf":[{"$ref":"#/$defs/a/items"},{"$ref":"#/$defs/a/items/items"}]}`: true,
+		`{"$defs":{"a":` + repeats + `},"allOf":[{"$ref":"#/$defs/a"},{"$ref":"#/$defs/a"}]}`:                   false,
+	} {
+		if tooCostly([]byte(schema)) != want {
+			t.Errorf("tooCostly is not %v for %.200s", want, schema)
+		}
+	}
+}
+
+func TestALargeRealSchemaIsNotTooCostly(t *testing.T) {
+	var properties []string
+	for i := range 1000 {
+		keyword := `"description":"A field of the form."`
+		if i%20 == 0 {
+			keyword = `"pattern":"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"`
+		}
+		properties = append(properties, fmt.Sprintf(`"field_%d":{"type":"string",%s}`, i, keyword))
+	}
+	c := serve(t, Options{Agent: &nanoagent.Agent{Provider: providertest.Reply("{}")}})
+	c.drain(completions, `{"messages":[`+hiMessage+`],"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"object","properties":{`+
+		strings.Join(properties, ",")+`}}}}}`)
+}
+
+func TestTooManyFilesAreRefusedAtOnce(t *testing.T) {
+	c := serve(t, Options{Agent: words(1)})
+	send := flood{"/v1/sessions/s/messages", `{"files":[`, `"` + pngBase64 + `",`, `"` + pngBase64 + `"]}`}
+	chat := flood{chatPath, `{"messages":[{"role":"user","content":[`, `{"type":"image_url","image_url":{"url":"data:image/png;base64,` + pngBase64 + `"}},`, `{"type":"text","text":"a"}]}]}`}
+	for path, body := range map[string]string{send.path: send.body(1000), chat.path: chat.body(1001)} {
+		message := c.refused("POST "+path, body, http.StatusBadRequest, "invalid_request")
+		rt.Equal(t, strings.Contains(message, "has 1001 files, and the limit is 1000"), true)
+	}
+	c.post(send.path, send.body(999)) // and the loop takes as many as the API does
+	rt.Equal(t, c.settle("s"), service.Status{State: service.StateIdle})
 }
 
 func TestValuesAreCountedAtAnyDepth(t *testing.T) {

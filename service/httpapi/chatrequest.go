@@ -13,6 +13,7 @@ import (
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/media"
 	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/service/internal/engine"
 )
 
 // A chatRequest is what we read of OpenAI's. Hints such as top_p and seed are ignored.
@@ -91,6 +92,8 @@ func (q *chatRequest) check() error {
 		return invalid("n must be 1")
 	case len(q.Stop) > maxStops || slices.ContainsFunc(q.Stop, func(s string) bool { return len(s) > maxStopBytes }):
 		return invalid("stop takes up to %d sequences of up to %d bytes", maxStops, maxStopBytes)
+	case tooCostly(q.ResponseFormat.JSONSchema.Schema):
+		return invalid("the schema of response_format is too complex: use fewer subschemas, shorter names or simpler patterns")
 	case q.Logprobs:
 		return invalid("logprobs is not supported")
 	case slices.Contains(q.Modalities, "audio"):
@@ -165,6 +168,9 @@ func (c *chatMessage) convert() (m nanoagent.Message, err error) {
 		default:
 			return m, invalid("a %s message cannot hold a part of type %q", c.Role, text.Short(p.Type, 40))
 		}
+	}
+	if err := engine.CheckFileCount(m); err != nil {
+		return m, err
 	}
 	for _, call := range c.ToolCalls {
 		if m.Role != nanoagent.RoleAssistant {

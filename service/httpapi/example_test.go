@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
@@ -34,10 +35,17 @@ func Example() {
 	defer api.Close()
 	mux.Handle("/agent/", http.StripPrefix("/agent", api))
 
+	server := &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+	}
+
 	r := httptest.NewRequest(http.MethodPost, "/agent/v1/sessions/help/messages", strings.NewReader(`{"id":"m1","text":"Hi"}`))
 	r.Header.Set("Authorization", "Bearer example")
 	w := httptest.NewRecorder()
-	mux.ServeHTTP(w, r)
+	server.Handler.ServeHTTP(w, r)
 	fmt.Println(w.Code, w.Body)
 	// Output: 202 {"turn_id":"m1"}
 }

@@ -207,7 +207,7 @@ components:
       properties:
         id: {type: string, maxLength: 256, description: "Names the turn. An id among the session's last 1,000 starts no second one."}
         text: {type: string}
-        files: {type: array, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
+        files: {type: array, maxItems: 1000, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
     SessionList:
       type: object
       required: [sessions, more]

@@ -20,6 +20,9 @@ const (
 
 	// maxID is the length of the longest id, in bytes.
 	maxID = 256
+
+	// maxFiles is how many files the loop takes in one message.
+	maxFiles = 1000
 )
 
 // A Request is one piece of work on a session: a new turn, a stop, or else a resume.
@@ -93,6 +96,20 @@ func checkMessage(m nanoagent.Message) error {
 	}
 	if blank {
 		return errors.New("the message is blank")
+	}
+	return CheckFileCount(m)
+}
+
+// CheckFileCount refuses what the loop would, while the sender can still be told why.
+func CheckFileCount(m nanoagent.Message) error {
+	files := 0
+	for i := range m.Parts {
+		if m.Parts[i].Kind == nanoagent.PartFile {
+			files++
+		}
+	}
+	if files > maxFiles {
+		return fmt.Errorf("the message has %d files, and the limit is %d", files, maxFiles)
 	}
 	return nil
 }
