@@ -152,7 +152,8 @@ func TestOneAnswer(t *testing.T) {
 	out, errs := u.exit(0, "--verbose", "-m", "-")
 	holds(t, errs, "list_dir(", "level=")
 	holds(t, out, "result:", "!list_dir", "!level=")
-	holds(t, string(server.Requests()[1].Body), "echo: -one")
+	requests := server.Requests()
+	holds(t, string(requests[len(requests)-1].Body), "echo: -one")
 }
 
 func TestPipedInputJoinsTheMessage(t *testing.T) {

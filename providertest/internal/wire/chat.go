@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/nanoagent/nanoagent"
 )
@@ -50,6 +51,13 @@ func (r *Request) chatSettings(body *node) {
 
 // chatToolsAllowed rejects tools, or a choice of tool, that the model does not take on this protocol.
 func (r *Request) chatToolsAllowed(body *node) {
+	// From 5.6 a model reasons unless it is told not to.
+	effort := body.get("reasoning_effort")
+	reasons := r.reasons() && !effort.is("none") && (effort.set() || r.gpt().since(5, 6))
+	if len(r.Tools) > 0 && reasons && r.gpt().since(5, 4) {
+		effort.reject(&Error{Correctable: true, Message: fmt.Sprintf("Function tools with reasoning_effort are not supported for %s in /v1/chat/completions. "+
+			"To use function tools, use /v1/responses or set reasoning_effort to 'none'.", r.Model.Model)})
+	}
 	choice := body.get("tool_choice")
 	choice.needAs(!r.isGLM4() || !r.forcesTool(), "Tool choice must be auto")
 	choice.needAs(!r.isKimi3() || !r.thinking || choice.kind() != '{', "tool_choice 'specified' is incompatible with thinking enabled")

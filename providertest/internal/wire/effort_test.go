@@ -52,6 +52,17 @@ func TestEffortsThatAModelLacks(t *testing.T) {
 }
 
 func TestToolsOverChat(t *testing.T) {
+	const refusal = "in /v1/chat/completions. To use function tools, use /v1/responses"
+	low, none := plainChat.plus(`"reasoning_effort":"low"`), plainChat.plus(`"reasoning_effort":"none"`)
+	plainChat.on("gpt-6.2-sol").expect(t, "Function tools with reasoning_effort are not supported for gpt-6.2-sol "+refusal)
+	plainChat.on("gpt-5.6-terra").expect(t, refusal)
+	none.on("gpt-5.6-terra").expect(t, "")
+	none.on("gpt-6.2-sol").expect(t, "does not support 'none'")
+	plainChat.on("gpt-5.4").expect(t, "")
+	low.on("gpt-5.4").expect(t, refusal)
+	low.on("gpt-5").expect(t, "")
+	low.on("openai/gpt-6.2-sol").expect(t, "")
+
 	required, named := plainChat.plus(`"tool_choice":"required"`), plainChat.plus(`"tool_choice":{"type":"function","function":{"name":"f"}}`)
 	required.on("glm-4.7").expect(t, "Tool choice must be auto")
 	required.on("kimi-k3.1-pro").expect(t, "")
