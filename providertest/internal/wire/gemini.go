@@ -15,6 +15,8 @@ import (
 // skipSignature stands in for the signature of a call that Gemini did not make.
 const skipSignature = "skip_thought_signature_validator"
 
+const endsWithModelTurn = "Requests ending with a model turn are not supported."
+
 func (r *Request) oldGemini() bool { return r.gemini().before(3, 0) }
 
 // has returns a test for whether an object has this field.
@@ -50,11 +52,27 @@ func (r *Request) decodeGemini(body *node, u *url.URL) {
 	if !r.gemini().since(3, 0) {
 		return
 	}
+	r.geminiEnding(contents)
 	for _, c := range currentTurn(contents.list(), func(c *node) bool {
 		return !c.get("role").is("model") && slices.ContainsFunc(c.get("parts").list(), has("text"))
 	}) {
 		if parts := c.get("parts").list(); slices.ContainsFunc(parts, has("functionCall")) {
 			parts[slices.IndexFunc(parts, has("functionCall"))].get("thoughtSignature").required()
+		}
+	}
+}
+
+// geminiEnding checks the last content. Gemini takes a part after a function
+// response for the start of the model's own turn.
+func (r *Request) geminiEnding(contents *node) {
+	continuesTurns := r.gemini().before(3, 6) && !r.modelIs("gemini-3.5-flash-lite*")
+	contents.needAs(continuesTurns || !r.endsWithModel(), endsWithModelTurn)
+	if all := contents.list(); len(all) > 0 {
+		afterResponse := false
+		for _, p := range all[len(all)-1].get("parts").list() {
+			isResponse := p.get("functionResponse").set()
+			p.needAs(isResponse || !afterResponse, endsWithModelTurn)
+			afterResponse = isResponse
 		}
 	}
 }

@@ -17,11 +17,14 @@ func TestGeminiPlacesOfParts(t *testing.T) {
 		return s.with(`"ok"}}}]}`, `"ok"}}}]},{"role":"`+role+`","parts":[`+part+`]}`)
 	}
 
+	afterResponse(current, pngPart).expect(t, endsWithModelTurn)
+	afterResponse(current, wordsPart).expect(t, endsWithModelTurn)
 	afterResponse(old, pngPart).expect(t, "")
 	current.with(`{"functionResponse"`, wordsPart+`,{"functionResponse"`).expect(t, "")
 
 	inNextContent(current, "user", pngPart).expect(t, "")
 	inNextContent(current, "user", wordsPart).expect(t, "")
+	inNextContent(current, "model", wordsPart).expect(t, endsWithModelTurn)
 	inNextContent(gemini.on("gemini-3.5-flash"), "model", wordsPart).expect(t, "")
 
 	inResponse(old, pngPart).expect(t, "Multimodal function responses are not supported for this model.")
