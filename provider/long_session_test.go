@@ -39,7 +39,7 @@ func TestALongSessionOnEveryDefaultModel(t *testing.T) {
 		if spec.DefaultModel != "" {
 			t.Run(spec.Name, func(t *testing.T) {
 				t.Parallel()
-				newLongSession(t, spec.Name, spec.Protocol, i%2 == 0).play(45)
+				newLongSession(t, spec.Name, "", i%2 == 0).play(45)
 			})
 		}
 	}
@@ -57,6 +57,7 @@ type longSession struct {
 	agent *nanoagent.Agent
 
 	hostChanges int
+	probes      int   // how many providers had to find the protocol out
 	paid        []int // the turns whose payment ran
 }
 
@@ -82,6 +83,9 @@ func (s *longSession) restart() {
 	memory, memoryErr := filestore.OpenMemory(filepath.Join(s.dir, "memory"))
 	if err := errors.Join(err, memoryErr); err != nil {
 		s.t.Fatal(err)
+	}
+	if s.protocol == "" {
+		s.probes++
 	}
 	opts := provider.Options{BaseURL: s.model.server.URL, APIKey: testKey, Protocol: s.protocol}
 	s.agent = &nanoagent.Agent{
@@ -166,11 +170,7 @@ func (s *longSession) play(turns int) {
 	if causes := m.consolidations + s.hostChanges + 2*m.albums; m.newPrefixes > causes {
 		s.t.Errorf("the prefix changed %d times, for %d causes", m.newPrefixes, causes)
 	}
-	for _, r := range m.server.Requests() {
-		if r.Rejection != "" {
-			s.t.Errorf("a request was rejected: %s", r.Rejection)
-		}
-	}
+	expectNoRejection(s.t, m.server, s.probes)
 }
 
 // change does what a host does between turns. The periods are primes, so that each change meets each kind of turn.
