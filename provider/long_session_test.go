@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,10 +46,26 @@ func TestALongSessionOnEveryDefaultModel(t *testing.T) {
 	}
 }
 
+// Older models have rules of their own for thinking and for files in results.
+func TestALongSessionOnOlderModels(t *testing.T) {
+	for _, c := range []struct {
+		model    string
+		protocol provider.Protocol
+	}{
+		{"anthropic/claude-sonnet-4-5", provider.Anthropic}, {"gemini/gemini-2.5-flash", provider.Gemini}, {"openai/gpt-5", provider.Responses},
+		{"gemini/gemini-3-pro-preview", provider.Chat},
+	} {
+		t.Run(c.model, func(t *testing.T) {
+			t.Parallel()
+			newLongSession(t, c.model, c.protocol, true).play(45)
+		})
+	}
+}
+
 // A longSession plays the host and the user, and tells its model what to do and to expect.
 type longSession struct {
 	t        *testing.T
-	vendor   string
+	name     string // of a vendor, or of a vendor and a model
 	protocol provider.Protocol
 	stream   bool
 	dir      string
@@ -65,10 +82,11 @@ type turnArgs struct {
 	Turn int `json:"turn"`
 }
 
-func newLongSession(t *testing.T, vendor string, protocol provider.Protocol, stream bool) *longSession {
-	s := &longSession{t: t, vendor: vendor, protocol: protocol, stream: stream, dir: t.TempDir(), agent: &nanoagent.Agent{}}
+func newLongSession(t *testing.T, name string, protocol provider.Protocol, stream bool) *longSession {
+	s := &longSession{t: t, name: name, protocol: protocol, stream: stream, dir: t.TempDir(), agent: &nanoagent.Agent{}}
+	vendor, model, _ := strings.Cut(name, "/")
 	spec, _ := provider.Lookup(vendor)
-	s.model = &watchfulModel{t: t, quirks: spec.QuirksOf(spec.DefaultModel)}
+	s.model = &watchfulModel{t: t, quirks: spec.QuirksOf(cmp.Or(model, spec.DefaultModel))}
 	s.model.server = providertest.NewServerFunc(t, s.model.answer)
 	s.agent.Instructions = "Be brief."
 	s.agent.Settings = nanoagent.Settings{ReasoningEffort: "medium", Temperature: new(0.3)}
@@ -89,7 +107,7 @@ func (s *longSession) restart() {
 	}
 	opts := provider.Options{BaseURL: s.model.server.URL, APIKey: testKey, Protocol: s.protocol}
 	s.agent = &nanoagent.Agent{
-		Provider: must(s.t, s.vendor, opts), Store: sessions, Memory: memory,
+		Provider: must(s.t, s.name, opts), Store: sessions, Memory: memory,
 		Instructions: s.agent.Instructions, Settings: s.agent.Settings, Tools: s.agent.Tools,
 	}
 }
@@ -351,9 +369,9 @@ func (m *watchfulModel) checkThoughts(req *nanoagent.Request) {
 
 	requests := m.server.Requests()
 	sent := requests[len(requests)-1]
-	if sent.Protocol == string(provider.Gemini) { // it takes back a signature for each reply, and not the text
+	if sent.Protocol == string(provider.Gemini) { // from version 3 it takes back a signature for each reply, and never the text
 		signed := bytes.Count(sent.Body, []byte(`"thoughtSignature"`)) - bytes.Count(sent.Body, []byte("skip_thought_signature"))
-		if signed < len(m.thoughts) {
+		if signed < len(m.thoughts) && !strings.HasPrefix(req.Model.Model, "gemini-2") {
 			m.t.Errorf("%d of %d thought signatures came back", signed, len(m.thoughts))
 		}
 		return
