@@ -57,9 +57,21 @@ var (
 	login    = regexp.MustCompile(`^([^/@]*://)?[^/]*@`)
 	query    = regexp.MustCompile(`[?#].*`)
 
+	// origin matches an address up to the end of its host and port.
+	origin      = regexp.MustCompile(`^(\w+://)?[^/]*`)
+	pathSegment = regexp.MustCompile(`[^/]+`)
+
+	alphanumerics   = regexp.MustCompile(`[A-Za-z0-9]+`)
+	characterRun    = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+|[0-9]+`)
+	digitThenLetter = regexp.MustCompile(`[0-9][A-Za-z]`)
+	uuid            = regexp.MustCompile(`(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
 	// itemName matches the name that uv allows before an address.
 	itemName = regexp.MustCompile(`^[\w.-]+=`)
 )
+
+// withheldToken replaces a token in a path, so that the mirror's refusal shows its cause.
+const withheldToken = "token-withheld"
 
 // unreadableMirror replaces an address in which a login cannot be told from the rest.
 // It never resolves, so the command fails where it would have used the public registry.
@@ -88,7 +100,7 @@ func (c *collector) carry(name, value string, trusted bool) (string, bool) {
 	return "", false
 }
 
-// carryAddress returns address without its login and query, where tokens are put.
+// carryAddress returns address without its login, its query and any token in its path.
 func (c *collector) carryAddress(address string, trusted bool) string {
 	address = login.ReplaceAllString(address, "$1")
 	whole := address
@@ -111,7 +123,32 @@ func (c *collector) carryAddress(address string, trusted bool) string {
 	case u.Scheme == "https":
 		c.mirrors = append(c.mirrors, server{u.Hostname(), cmp.Or(uint16(port), httpsPort)})
 	}
-	return query.ReplaceAllString(address, "")
+	address = query.ReplaceAllString(address, "")
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return address
+	}
+	start := len(origin.FindString(address))
+	return address[:start] + pathSegment.ReplaceAllStringFunc(address[start:], func(segment string) string {
+		if looksRandom(segment) {
+			return withheldToken
+		}
+		return segment
+	})
+}
+
+// looksRandom tells a token, which registries such as Gemfury put in the path, from the
+// name of a folder. A name is made of words, while a token keeps changing between
+// small letters, capitals and digits, or has digits inside one long word.
+func looksRandom(segment string) bool {
+	const minTokenLength, usualWordLength = 16, 4
+	runs := 1
+	for _, word := range alphanumerics.FindAllString(segment, -1) {
+		if len(word) >= minTokenLength && digitThenLetter.MatchString(word) {
+			return true
+		}
+		runs += len(characterRun.FindAllString(word, -1)) - 1 // a name has separators too, so they do not count
+	}
+	return len(segment) >= minTokenLength && runs*usualWordLength > len(segment) || uuid.MatchString(segment)
 }
 
 func (c *collector) addMirrorVariables(env []string) {
@@ -138,9 +175,6 @@ func (c *collector) addGoEnv() {
 }
 
 var (
-	// npmOrigin matches a value up to the end of its host. Only there is a variable
-	// expanded, since one in the path is likely to be a token.
-	npmOrigin   = regexp.MustCompile(`^(\w+://)?[^/]*`)
 	npmVariable = regexp.MustCompile(`\$\{\w+\??\}`)
 	npmComment  = regexp.MustCompile(`\s+[;#].*`)
 )
@@ -159,8 +193,9 @@ func (c *collector) addNpmConfig(path []string) {
 	for _, s := range c.readINI("/etc/npmrc", global, user) {
 		value := strings.Trim(npmComment.ReplaceAllString(s.value, ""), `"'`)
 		if s.trusted {
-			value = npmOrigin.ReplaceAllStringFunc(value, func(origin string) string {
-				return npmVariable.ReplaceAllStringFunc(origin, func(v string) string { return os.Getenv(strings.Trim(v, "${?}")) })
+			// A variable after the host is likely to be a token, and is not expanded.
+			value = origin.ReplaceAllStringFunc(value, func(start string) string {
+				return npmVariable.ReplaceAllStringFunc(start, func(v string) string { return os.Getenv(strings.Trim(v, "${?}")) })
 			})
 		}
 		if value, ok := c.carry("npm_config_"+s.key, value, s.trusted); ok && s.section == "" {

@@ -215,3 +215,24 @@ func TestAProjectsRegistryWins(t *testing.T) {
 	f.put("ws/.npmrc", "registry=https://project.test/")
 	f.gives("npm config get --no-update-notifier registry", "https://project.test/\nExit code: 0")
 }
+
+func TestATokenInAMirrorsPathStaysOut(t *testing.T) {
+	f := user(t)
+	for _, token := range []string{
+		"Zx9rT4k2Lm8Qp1vB", "xKqPzmWtbRnLwcYd", "qhzkwm7rtbxnplvd", "1aB3xY-k9Qw_Zr7TmN2c", "0000000011111111ffffffff", "12345678-aaaa-4bbb-8ccc-123456789012",
+	} {
+		address := "https://127.0.0.1/" + token + "/acme/"
+		f.put("home/.npmrc", "registry="+address)
+		f.put("home/.config/pip/pip.conf", "[global]\nindex-url="+address)
+		t.Setenv("GOPROXY", "127.0.0.1/auth/"+token+",off")
+		f.says(everything, "!"+token, "registry=https://127.0.0.1/token-withheld/acme/", "GOPROXY=127.0.0.1/auth/token-withheld,off")
+		f.with(Options{Env: []string{"PIP_INDEX_URL=" + address}}).says("echo $PIP_INDEX_URL", address)
+	}
+	for _, name := range []string{
+		"artifactory/api/pypi/pypi-remote-cache/simple", "MyCompanyPythonPackages", "npm-proxy-v2-us-east1", "whl/cu121",
+		"whl/torch-2.1.0+cu121.html", "manylinux2014_x86_64", "rocm-rel-6.2.4", "cu118/torch2.0.0/index.html",
+	} {
+		t.Setenv("GOPROXY", "https://127.0.0.1/"+name)
+		f.says("echo $GOPROXY", name)
+	}
+}
