@@ -51,6 +51,9 @@ func (d *document) refreshTarget(content string) *url.URL {
 	if err != nil || address == "" || withoutFragment(*target) == withoutFragment(*d.url) {
 		return nil // it only reloads itself
 	}
+	if target.Scheme != "http" && target.Scheme != "https" && !text.Blank(content) {
+		return nil // it opens an app, and a browser goes on showing the page
+	}
 	return target
 }
 

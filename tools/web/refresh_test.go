@@ -30,6 +30,7 @@ func TestRefresh(t *testing.T) {
 		{body: meta("5; url=/next") + article, want: "Words."},
 		{body: "<noscript>" + meta("0; url=/no-scripts") + "</noscript>" + article, want: "Words."},
 		{body: meta("900; url=/logout") + "Balance: 3", want: "Balance: 3"},
+		{body: meta("0; url=meet://join") + "Room 4", want: "Room 4"},
 		{body: meta("1") + "Building", want: "Building"},
 		{body: meta("0; url=start#top") + "Building", want: "Building"},
 		{body: meta("soon; url=/next") + "Building", want: "Building"},
