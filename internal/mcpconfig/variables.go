@@ -10,6 +10,11 @@ import (
 	"strings"
 )
 
+const (
+	secretWord = `(key|token|secret|password|pat)`
+	sampleEnd  = `($|[\s"&@/])`
+)
+
 var (
 	// A braced reference is ${...}, {env:NAME} or {file:PATH}.
 	braced = `\$\{\{[^{}]*\}\}|\$\{[^{}]*\}|\{(?:env|file):[^{}]*\}`
@@ -21,8 +26,13 @@ var (
 	variable = regexp.MustCompile(`^(?:\$\{(?:env:)?|\{env:|\$(?:env:)?|%)([A-Za-z_]\w*)(:-[^}]*)?[}%]?$`)
 
 	// sample matches what a server's README shows in place of a secret.
-	sample = regexp.MustCompile(`(?i)(<|\{\{)[\w .-]*(key|token|secret|password)([ _-]here)? ?(>|\}\})|` +
-		`(\b|_)your[ _-]([\w -]*[ _-])?(api)?(key|token|secret|password)([ _-]here)?($|[\s"&@])`)
+	sample = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		`(<|\{\{)([\w .-]*(key|token|secret|password)|([\w .-]*[ _-])?pat)([ _-]here)? ?(>|\}\})`, // <API_KEY>
+		`<your[ _-][\w .-]*>|\{\{ ?(env|secrets)\.\w+ ?\}\}`,                                      // <your-account>, {{env.NAME}}
+		`(\b|_)your[ _-]([\w -]*[ _-])?(api)?` + secretWord + `([ _-]here)?` + sampleEnd,          // your-api-key
+		`(\b|_)(api)?` + secretWord + `[_-](goes[_-])?here` + sampleEnd,                           // API_KEY_HERE
+		`(^|[ =])\$\w+_` + secretWord + sampleEnd,                                                 // $api_key, which is not in capitals
+	}, "|"))
 
 	clearReference = regexp.MustCompile(`[{_:]|(KEY|TOKEN|SECRET|PASSWORD)%?$`)
 
@@ -32,7 +42,7 @@ var (
 // references returns the start and end of each reference in s.
 func references(s string) [][]int {
 	return slices.DeleteFunc(reference.FindAllStringIndex(s, -1), func(at []int) bool {
-		startsWord := at[0] == 0 || strings.ContainsRune(` =:"`, rune(s[at[0]-1]))
+		startsWord := at[0] == 0 || strings.ContainsRune(` =:"/\`, rune(s[at[0]-1]))
 		endsWord := at[1] == len(s) || strings.ContainsRune(` /\:@&"`, rune(s[at[1]]))
 		return s[at[1]-1] != '}' && (!startsWord || !endsWord)
 	})
@@ -71,7 +81,7 @@ func (v Variables) With(env map[string]string) Variables {
 // Expand fills in one value.
 func (v Variables) Expand(s string) (string, error) {
 	if found := sample.FindString(reference.ReplaceAllString(s, "$$")); found != "" {
-		return "", fmt.Errorf("%.60q is a placeholder: put the real value in its place, or write ${NAME} to read a variable", strings.Trim(found, ` "&@_`))
+		return "", fmt.Errorf("%.60q is a placeholder: put the real value in its place, or write ${NAME} to read a variable", strings.Trim(found, ` "&@_/=`))
 	}
 	return v.replace(s, func(string) bool { return true })
 }

@@ -14,7 +14,7 @@ var variables = Variables{Workspace: "/site", Lookup: func(name string) (string,
 
 func TestEachClientsWayToNameAVariable(t *testing.T) {
 	for _, ref := range []string{"${KEY}", "${env:KEY}", "{env:KEY}", "$KEY", "$env:KEY", "%KEY%", "${KEY:-other}", "${UNSET:-s3cret}"} {
-		for _, form := range []string{"#", "Bearer #", "--key=#", "postgres://ann:#@db", `{"key":"#"}`} {
+		for _, form := range []string{"#", "Bearer #", "--key=#", "postgres://ann:#@db", `{"key":"#"}`, "https://a.test/#/mcp"} {
 			in := strings.Replace(form, "#", ref, 1)
 			if got, err := variables.Expand(in); err != nil || got != strings.Replace(form, "#", "s3cret", 1) {
 				t.Errorf("%s gave %q, %v", in, got, err)
@@ -34,6 +34,7 @@ func TestPlaceholdersAreErrors(t *testing.T) {
 	for _, in := range []string{
 		"${UNSET}", "Bearer $TOKEN", "%MY_PAT%", "{env:UNSET}", "${input:api-key}", "${{ secrets.KEY }}", "{file:~/key}", "${user_config.key}",
 		"<YOUR_API_KEY>", "Bearer <token>", "your-api-key-here", "ghp_your_token", "YOUR_GITHUB_TOKEN", "{{api_key}}", "https://a.test/?k=YOUR_KEY&x=1",
+		"Bearer <YOUR_GITHUB_PAT>", "YOUR_GITHUB_PAT", "<github-pat>", "API_KEY_HERE", "{{env.NAME}}", "Bearer $my_token", "https://a.test/YOUR_API_KEY/mcp",
 	} {
 		if got, err := variables.Expand(in); err == nil || !HasPlaceholder(in) {
 			t.Errorf("%s gave %q", in, got)
@@ -44,6 +45,7 @@ func TestPlaceholdersAreErrors(t *testing.T) {
 func TestOtherTextIsLeftAlone(t *testing.T) {
 	for _, in := range []string{
 		"pa$$WORD", "x$KEY", "$KEYs", "$2b$10$ABC", "https://a.test/%E4%BD%A0/?q=%C3%A9", "100%", "{{.Name}}", `{"key":1}`, "<b>", "/your-keys/a", "$",
+		"<compat>", "/your-path", "https://a.test/$metadata",
 	} {
 		if got, err := variables.Expand(in); err != nil || got != in || HasPlaceholder(in) {
 			t.Errorf("%s gave %q, %v", in, got, err)
