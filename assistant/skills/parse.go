@@ -41,7 +41,7 @@ func (n *names) UnmarshalYAML(node *yaml.Node) error {
 var (
 	fence     = regexp.MustCompile(`(?m)^---[ \t]*$`)
 	entryKey  = regexp.MustCompile(`^([\w-]+)[ \t]*:`)
-	yamlText  = regexp.MustCompile(`(?s)^(".*"|'.*'|[>|][-+\d]*([ \t]*#[^\n]*)?\s*\n.*)$`) // in quotes, or a block
+	yamlText  = regexp.MustCompile(`(?s)^((".*"|'.*')([ \t]+#[^\n]*)?|[>|][-+\d]*([ \t]*#[^\n]*)?\s*\n.*)$`) // in quotes, or a block
 	hasLetter = regexp.MustCompile(`[\pL\pN]`)
 	hostName  = regexp.MustCompile(`nanoagent|nanobot|openclaw|clawdbot`)
 )

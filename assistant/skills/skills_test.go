@@ -18,6 +18,7 @@ var samples = map[string]Skill{
 	"---\nDescription:\u00a0[WIP] tea\n---":                                                {Description: "[WIP] tea"},
 	"---\ndescription: \"Green\" tea\n---":                                                 {Description: `"Green" tea`},
 	"---\ndescription: 'It''s tea'\n---":                                                   {Description: "It's tea"},
+	"---\ndescription: \"Tea\" # a note\n---":                                              {Description: "Tea"},
 	"---\ndescription: Two\n  lines\n---":                                                  {Description: "Two lines"},
 	"# Title\n\nNo front matter":                                                           {Description: "Title", Body: "# Title\n\nNo front matter"},
 	"---\n---\nB":                                                                          {Description: "B", Body: "B"},
