@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -159,7 +158,7 @@ func (a *Assistant) briefing(context.Context) string {
 // scheduler and the heartbeat. See [Routes] for those of the settings.
 func (a *Assistant) GatewayOptions(routes ...gateway.Route) gateway.Options {
 	opts := gateway.Options{
-		Dir: filepath.Join(a.cfg.StateDir(), "gateway"), Agent: a.chatAgent, Routes: routes,
+		Dir: gatewayDir(a.cfg), Agent: a.chatAgent, Routes: routes,
 		Transcribe: a.transcribe, Cron: a.storage.Cron, Logger: a.log,
 	}
 	if beat := a.cfg.Gateway.Heartbeat; beat.Enabled {

@@ -51,7 +51,7 @@ func OpenStorage(ctx context.Context, cfg *config.Config, log *slog.Logger) (*St
 	marker := filepath.Join(cfg.StateDir(), "copied-to-database")
 	if cfg.DatabaseURL == "" {
 		_ = os.Remove(marker) // the files are about to hold more than the database
-		return &Storage{Sessions: sessions, Memory: memory, Cron: jobs}, nil
+		return &Storage{Sessions: chatSessions{sessions, gatewayDir(cfg)}, Memory: memory, Cron: jobs}, nil
 	}
 
 	s, store, err := openDatabase(ctx, cfg)
@@ -95,7 +95,7 @@ func openDatabase(ctx context.Context, cfg *config.Config) (*Storage, *pgstore.S
 		store, err = pgstore.Open(ctx, pool, pgstore.Options{})
 	}
 	if err == nil {
-		s.Sessions, s.Memory = store, store
+		s.Sessions, s.Memory = chatSessions{store, gatewayDir(cfg)}, store
 		s.Cron, err = pgcron.Open(ctx, pool)
 	}
 	if err != nil {

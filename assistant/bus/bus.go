@@ -86,11 +86,16 @@ type Host interface {
 	// Save keeps a small value, such as a cursor or a reply token, so that it
 	// would survive a power cut. An empty value removes the key. Load and Save
 	// go on working after Run has returned, for as long as Send may be called.
+	// Keep what people wrote only under a key that starts with [ChatKeyPrefix].
 	Save(key string, value []byte) error
 
 	// Logger is never nil.
 	Logger() *slog.Logger
 }
+
+// ChatKeyPrefix, followed by a chat's id, is the key for [Host.Save] whose value is
+// erased when that chat's session is deleted.
+const ChatKeyPrefix = "chat/"
 
 // An Editor can change a message it has sent, which lets replies stream.
 type Editor interface {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
@@ -30,12 +31,18 @@ func (h *host) Logger() *slog.Logger           { return h.log }
 func (h *host) Allowed(sender bus.Sender) bool { return h.route.admits(sender.ID) }
 
 func (h *host) Load(key string) ([]byte, error) {
+	if chat, ok := strings.CutPrefix(key, bus.ChatKeyPrefix); ok {
+		return h.server.loadChatState(bus.Address{Channel: h.route.info.Name, Chat: chat})
+	}
 	return h.server.journal.get(channels, h.route.info.Name+"/"+key)
 }
 
 func (h *host) Save(key string, value []byte) error {
 	if len(key) > 1024 {
 		return errors.New("a channel's key is at most 1,024 bytes")
+	}
+	if chat, ok := strings.CutPrefix(key, bus.ChatKeyPrefix); ok {
+		return h.server.saveChatState(bus.Address{Channel: h.route.info.Name, Chat: chat}, value)
 	}
 	return h.server.journal.write(func(t *txn) { t.put(channels, h.route.info.Name+"/"+key, value) })
 }

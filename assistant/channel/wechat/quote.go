@@ -24,7 +24,7 @@ type recentMessage struct {
 	Attachments []bus.Attachment `json:"attachments,omitempty"`
 }
 
-func recentKey(user string) string { return "recent/" + user }
+func recentKey(user string) string { return bus.ChatKeyPrefix + user }
 
 // summarize returns what a later quote of these items should show.
 func summarize(id number, items []item) recentMessage {

@@ -81,7 +81,7 @@ func TestRecentMessagesAreBounded(t *testing.T) {
 func TestRecentMessagesV1(t *testing.T) {
 	host := &channeltest.Host{}
 	data, err := os.ReadFile("testdata/recent-v1.json")
-	must(t, err, host.Save(recentKey("u"), data))
+	must(t, err, host.Save(bus.ChatKeyPrefix+"u", data))
 	if got := quoting(t, host, "u", `{"svr_id":74}`); got.Quote != "[file: plan.pdf]" || len(got.Attachments) != 1 {
 		t.Errorf("got %+v", got)
 	}
