@@ -11,15 +11,21 @@ import (
 // models. Each form needs what follows the mark in a real call, since prose may name a mark.
 var callMarkup = sync.OnceValue(func() *regexp.Regexp {
 	const (
-		// A call goes on with JSON, another tag, or a name and its arguments. A reply that was cut just ends.
-		body = `\s*(?:[{\[<\]]|[\w.:-]+\s*[{(\[<\n]|\z)`
-
-		tag          = `<(?:\w+:|\w+_)?(?:tool_?calls?|function_calls?)>`
+		tag          = `(?-i:<(?:\w+:|\w+_)?(?:tool_?calls?|function_calls?|TOOL_?CALLS?)>)` // List<ToolCall> is code
 		specialToken = `<[|｜]+(?:tool[_▁]?calls?(?:[_▁]\w+)*|python_(?:tag|start)|start_action|action_start|tools_prefix|content_invoke\w*)[|｜]*>`
+		deepSeek     = `<[|｜]+\s*[DG][SC]ML\s*[|｜]+[^>\n]*>` // which it spells in many ways
 		bracketed    = `\[TOOL_(?:CALLS|REQUEST)\]|\bfunctools\[`
+		mark         = `(?:` + tag + `|` + specialToken + `|` + deepSeek + `|` + bracketed + `)`
+
+		// A call goes on with JSON, an opening tag, or a name and its arguments.
+		// After a space a word is more likely prose, so its arguments must be plain to see.
+		name = `[a-z_][\w.:-]*`
+		body = `(?:\s*(?:[{\[\]]|<[^/])|(?:\s*\n\s*)?` + name + `\s*[{(\[<\n]| +` + name + `(?:[(\[]|\s*\{|\s*<arg))`
+
+		// A call that is empty, or was cut after its mark, is known by standing apart from any sentence.
+		emptyCall = `(?:\A|[\n.!?。！？])\s*` + mark + `\s*(?:</|\z)`
 	)
-	return regexp.MustCompile(`(?i)(?:` + tag + `|` + specialToken + `|` + bracketed + `)` + body +
-		`|<[|｜]+\s*[DG][SC]ML\s*[|｜]+[^>\n]*>` + body + // DeepSeek's, which it spells in many ways
+	return regexp.MustCompile(`(?i)` + mark + body + `|` + emptyCall +
 		`|<(?:\w+:)?(?:invoke|function) name="[^"\n]+">\s*(?:<(?:\w+:)?param|</(?:\w+:)?invoke|\z)` +
 		`|<function=[\w.:-]+>\s*[{<]` +
 		`|<\|channel\|>\s*(?:commentary\s*<\||\w+ to=)|\bto=functions\.[\w-]+[^\n]{0,40}\{` + // Harmony
@@ -34,6 +40,11 @@ var (
 	pythonCallList = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)\A\[([\w-]+)\(.*\)\]\z`) })
 )
 
+// jsonCallLine matches a line that opens a call in plain JSON, as Llama and Qwen write one after some words.
+var jsonCallLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^\[?\{\s*"name":\s*"([\w-]+)",\s*"(?:arguments|parameters)":`)
+})
+
 // HasCallMarkup reports whether s holds a tool call that the server failed to parse
 // and passed on as text. Markup that is quoted as code, or inside JSON, does not count.
 // Forms that have no mark of their own count only if they name a tool that offered knows.
@@ -42,10 +53,20 @@ func HasCallMarkup(s string, offered func(name string) bool) bool {
 	if name := bareCallName(s); name != "" && offered(name) {
 		return true
 	}
-	// These cheap checks spare nearly every answer the regular expression.
+	// These cheap checks spare nearly every answer the regular expressions.
 	hasMark := strings.IndexByte(s, '<') >= 0 || strings.Contains(s, "[TOOL_") ||
 		strings.Contains(s, "functools[") || strings.Contains(s, "to=functions.")
-	return hasMark && !isJSON(s) && callMarkup().MatchString(withoutCode(s))
+	hasName := strings.Contains(s, `"name":`)
+	if !hasMark && !hasName || isJSON(s) {
+		return false
+	}
+	prose := withoutCode(s)
+	if hasName {
+		if match := jsonCallLine().FindStringSubmatch(prose); match != nil && offered(match[1]) {
+			return true
+		}
+	}
+	return hasMark && callMarkup().MatchString(prose)
 }
 
 // bareCallName returns the tool that s calls in plain JSON or Python, or "".
@@ -75,9 +96,10 @@ func bareCallName(s string) string {
 	return call.Name
 }
 
-// isJSON reports whether s is one JSON object, whose strings may quote anything.
+// isJSON reports whether s is one JSON object or array, whose strings may quote anything.
 func isJSON(s string) bool {
-	return strings.HasPrefix(strings.TrimLeft(s, spaces), "{") && json.Valid([]byte(s))
+	s = strings.TrimLeft(s, spaces)
+	return (strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[")) && json.Valid([]byte(s))
 }
 
 // withoutCode returns Markdown with each byte of its code blocks and code spans
@@ -90,11 +112,19 @@ func withoutCode(s string) string {
 		}
 	}
 	fence, offset, blockStart := "", 0, 0
+	mayIndent := false // an indented block starts only after a blank line
 	for line := range strings.Lines(s) {
+		indented := mayIndent && (strings.HasPrefix(line, "    ") || strings.HasPrefix(line, "\t"))
+		mayIndent = indented || Blank(line)
 		content := strings.TrimLeft(line, " \t>")
+		if fence == "" { // a block may open on the first line of a list's item
+			content = strings.TrimLeft(content, " -*+.)0123456789")
+		}
 		switch marks := leadingFence(content); {
 		case fence == "" && marks != "" && !strings.Contains(content[len(marks):], "`"):
 			fence, blockStart = marks, offset
+		case fence == "" && indented:
+			mask(offset, offset+len(strings.TrimRight(line, "\n")))
 		case fence == "":
 			maskSpans(line, func(from, to int) { mask(offset+from, offset+to) })
 		case strings.HasPrefix(marks, fence):

@@ -61,6 +61,10 @@ func TestUnopenedThink(t *testing.T) {
 		"Be brief.\n</think>\n\nHi.":                "Hi.",
 		"Be brief.</think>Hi.":                      "Hi.",
 		"Hm.\n</think>{\"a\":1}":                    `{"a":1}`,
+		"Be brief. </think>\n\nHi.":                 "Hi.",
+		"No `</think>` yet.\n</think>\nHi.":         "Hi.",
+		"Say \"hi.\"</think>Hi.":                    "Hi.",
+		"要简短。</think>你好":                            "你好",
 		"</mm:think>Hi.":                            "Hi.",
 		"Hm.<channel|>Hi.":                          "Hi.",
 		"Use `x`.\n</think>\nEnd it with </think>.": "End it with </think>.",
@@ -71,6 +75,7 @@ func TestUnopenedThink(t *testing.T) {
 	}
 	for _, in := range []string{
 		"End it with </think> and go on.", "The tag is `</think>`.", `The tag is "</think>".`,
+		"推理以</think>结束。", "It ends with **</think>** always.", "| end |</think>|", "It ends at “</think>”.", "Done. </think> is the tag.",
 		"Like this:\n```\nHm.\n</think>\n```\n", "Write <think>\nthen\n</think>\nthen answer.", `{"log":"a</think>b"}`,
 	} {
 		if answer, _, found := SplitUnopenedThink(in); found || answer != in {

@@ -1,6 +1,10 @@
 package text
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 const spaces = " \t\r\n"
 
@@ -119,15 +123,35 @@ func SplitThink(s string) (answer, reasoning string) {
 // No stream can know this in advance, so it needs the whole text.
 func SplitUnopenedThink(s string) (answer, reasoning string, found bool) {
 	for _, tag := range thinkTags {
-		before, after, ok := strings.Cut(s, tag.close)
-		if !ok || strings.Contains(before, tag.open) || isJSON(s) {
+		if !strings.Contains(s, tag.close) || isJSON(s) {
 			continue
 		}
-		// Prose puts a space or a quote before a tag that it names. A template puts a line break, or nothing.
-		mentioned := before != "" && strings.IndexByte(" \t\"'(", before[len(before)-1]) >= 0
-		if !mentioned && strings.HasPrefix(withoutCode(s)[len(before):], tag.close) {
+		prose := withoutCode(s)
+		at := strings.Index(prose, tag.close)
+		if at < 0 || strings.Contains(prose[:at], tag.open) {
+			continue
+		}
+		if before, after := s[:at], s[at+len(tag.close):]; endsReasoning(before, after) {
 			return strings.TrimLeft(after, spaces), before, true
 		}
 	}
 	return s, "", false
+}
+
+// endsReasoning tells a closing tag that a template wrote from one that a sentence names, by the
+// text on either side. In doubt the tag is named, since the other mistake loses part of an answer.
+func endsReasoning(before, after string) bool {
+	if before == "" || strings.HasSuffix(before, "\n") {
+		return true
+	}
+	words := strings.TrimRight(before, " \t")
+	if len(words) < len(before) && !strings.HasPrefix(after, "\n") {
+		return false
+	}
+	if last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(words, `"'”`)); strings.ContainsRune(".!?。！？…", last) {
+		return true
+	}
+	// Prose puts a space between a word and a tag, except in scripts that have no spaces.
+	last, _ := utf8.DecodeLastRuneInString(before)
+	return unicode.In(last, unicode.Latin, unicode.Cyrillic, unicode.Digit) || strings.ContainsRune(")]}`", last)
 }
