@@ -286,3 +286,12 @@ func TestMessagesFallsBackOverSixteenUnions(t *testing.T) {
 		expect(t, sent(t, s, s.provider(t, "anthropic", provider.Options{}), &nanoagent.Request{Messages: hello(), AnswerSchema: []byte(js(schema))}), want)
 	}
 }
+
+func TestAnAnswerSchemaLosesWhatVendorsRefuseAndKeepsItsNames(t *testing.T) {
+	schema := js(`{'type':'object','properties':{'城市':{'type':'string','pattern':'[a-z]+'}}}`)
+	for _, model := range []string{"openai/gpt-4.1", "openai/gpt-5", "gemini/gemini-2.5-flash"} {
+		s := &stub{}
+		body := sent(t, s, s.provider(t, model, provider.Options{}), &nanoagent.Request{Messages: hello(), AnswerSchema: []byte(schema)})
+		expect(t, body, "'城市':{'type':'string'", "!'pattern':")
+	}
+}

@@ -7,8 +7,6 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/internal/schema"
-	"github.com/nanoagent/nanoagent/provider/catalog"
 )
 
 // headFor returns the run's head if it still fits, or else the provider's latest, or else a new one.
@@ -24,7 +22,7 @@ func (p *Provider) headFor(req *nanoagent.Request, kept *head) (*head, error) {
 	h := &head{instructions: req.Instructions}
 	if alike != nil {
 		h.specs, h.tools = alike.specs, alike.tools
-	} else if err := h.setTools(p.format, p.client.Protocol, req.Tools); err != nil {
+	} else if err := h.setTools(p.format, &p.rules, req.Tools); err != nil {
 		return nil, err
 	}
 	h.json = exact(func(dst []byte) []byte { return p.format.Head(dst, h.instructions, h.tools) })
@@ -33,7 +31,7 @@ func (p *Provider) headFor(req *nanoagent.Request, kept *head) (*head, error) {
 }
 
 // setTools encodes the tools, each with its schema in the form that vendors take.
-func (h *head) setTools(f Format, protocol catalog.Protocol, tools []nanoagent.ToolSpec) (err error) {
+func (h *head) setTools(f Format, m *Model, tools []nanoagent.ToolSpec) (err error) {
 	h.specs = make([]nanoagent.ToolSpec, len(tools))
 	h.tools = bytes.TrimPrefix(exact(func(dst []byte) []byte {
 		for i, tool := range tools {
@@ -42,8 +40,7 @@ func (h *head) setTools(f Format, protocol catalog.Protocol, tools []nanoagent.T
 			if tool.Schema, ok = jsonx.Object(tool.Schema); !ok {
 				err = fmt.Errorf("the schema of the tool %q is not a JSON object", tool.Name)
 			}
-			// The vendors that need a type for every value are those behind Chat and its gateways.
-			tool.Schema = schema.Wire(tool.Schema, protocol == catalog.Chat)
+			tool.Schema = m.wireSchema(tool.Schema, false)
 			dst = f.Tool(append(dst, ','), tool)
 		}
 		return dst

@@ -27,10 +27,14 @@ type Model struct {
 	maxTokens      int      // the highest limit on a reply that the vendor takes; 0 if it is not known
 
 	id, mark string
+	schemas  *schemaCache
 }
 
 func newModel(e *transport.Endpoint) Model {
-	return Model{Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, efforts: e.Efforts, id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol)}
+	return Model{
+		Name: e.Info.Model, Protocol: e.Protocol, Quirk: e.Quirks, efforts: e.Efforts,
+		id: e.Info.Vendor + "/" + e.Info.Model, mark: mark(e.Protocol), schemas: new(schemaCache),
+	}
 }
 
 // Wrote reports whether msg is this model's own.
@@ -86,6 +90,15 @@ func (m *Model) AnswerSchema(req *nanoagent.Request) string {
 		}
 	}
 	return ""
+}
+
+// FitAnswerSchema returns a result of [Model.AnswerSchema] without the keywords that a vendor
+// may refuse. The answer is validated against the original. A [Strict] schema has none of them.
+func (m *Model) FitAnswerSchema(schema string) string {
+	if ok, _ := Strict(schema); ok {
+		return schema
+	}
+	return string(m.wireSchema([]byte(schema), true))
 }
 
 // CallID returns id if the vendor takes it, and otherwise a stand-in that depends on id alone.

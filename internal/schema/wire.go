@@ -30,15 +30,7 @@ var simplePattern = regexp.MustCompile(`^\^(?:[\w @:,/.*+?|)-]|\((?:\?:)?\b|\\\.
 //
 // With typeAll, a value that may be anything lists the types, for vendors that refuse {}.
 func Wire(valid []byte, typeAll bool) []byte {
-	root := parse(valid)
-	link(root)
-	mend(root)
-	// A schema from a registry is already inlined, and what is left is recursive.
-	if inlined := portable(root); root.target != nil || !withDefinitions(inlined).has("$defs") {
-		root = inlined
-	}
-	root = narrower{typeAll}.narrow(asArguments(mergeAllOf(withDefinitions(root))), 0)
-
+	root := inWireSubset(valid, typeAll)
 	for i, p := range root.get("properties").members {
 		if alias := aliasOf(p.name); alias != p.name {
 			p.describe(member{"name", newString(p.name)})
@@ -49,6 +41,21 @@ func Wire(valid []byte, typeAll bool) []byte {
 		root.get("required").members[i].node = newString(aliasOf(name.text()))
 	}
 	return root.encode(nil)
+}
+
+// WireAnswer is [Wire] for the schema of an answer. Its fields keep their names,
+// since a server may make a grammar of the schema and not show it to the model.
+func WireAnswer(valid []byte, typeAll bool) []byte { return inWireSubset(valid, typeAll).encode(nil) }
+
+func inWireSubset(valid []byte, typeAll bool) *node {
+	root := parse(valid)
+	link(root)
+	mend(root)
+	// A schema from a registry is already inlined, and what is left is recursive.
+	if inlined := portable(root); root.target != nil || !withDefinitions(inlined).has("$defs") {
+		root = inlined
+	}
+	return narrower{typeAll}.narrow(asArguments(mergeAllOf(withDefinitions(root))), 0)
 }
 
 // aliasOf returns the name under which a model sees a parameter. Claude takes

@@ -43,7 +43,7 @@ func (g *generate) config(req *nanoagent.Request) (members []string) {
 	// A recursive schema is taken only in some forms, and a forced call rules a JSON reply out.
 	mode, _ := g.ToolChoice(req, true)
 	if schema := g.AnswerSchema(req); schema != "" && mode != "required" && !strings.Contains(schema, `"$ref"`) {
-		members = append(members, `"responseMimeType":"application/json","responseJsonSchema":`+schema)
+		members = append(members, `"responseMimeType":"application/json","responseJsonSchema":`+g.FitAnswerSchema(schema))
 	}
 	return members
 }

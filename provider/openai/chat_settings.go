@@ -26,7 +26,7 @@ func (c *chat) Settings(f *codec.Fields, req *nanoagent.Request) transport.Call 
 		f.Raw("tool_choice", codec.Quote(mode))
 	}
 	if schema := c.AnswerSchema(req); schema != "" {
-		f.Raw("response_format", `{"type":"json_schema","json_schema":{`+schemaMembers(schema)+`}}`)
+		f.Raw("response_format", `{"type":"json_schema","json_schema":{`+schemaMembers(c.FitAnswerSchema(schema))+`}}`)
 	}
 	if c.Has(catalog.CacheControl) {
 		f.Raw("cache_control", ephemeral)

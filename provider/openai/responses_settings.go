@@ -30,7 +30,7 @@ func (r *responses) Settings(f *codec.Fields, req *nanoagent.Request) transport.
 		f.Raw("tool_choice", codec.Quote(mode))
 	}
 	if schema := r.AnswerSchema(req); schema != "" {
-		f.Raw("text", `{"format":{"type":"json_schema",`+schemaMembers(schema)+`}}`)
+		f.Raw("text", `{"format":{"type":"json_schema",`+schemaMembers(r.FitAnswerSchema(schema))+`}}`)
 	}
 	if req.OnDelta != nil {
 		f.Raw("stream", "true")
