@@ -57,6 +57,7 @@ const (
 
 var meanings = map[error][]meaningCase{
 	nanoagent.ErrRateLimit: {
+		{"an offer of a higher limit", 429, "", "Rate limit exceeded. Add credits to raise your rate limit."},
 		{"DashScope per minute", 429, "insufficient_quota", currentQuota + " For details, see: https://help.aliyun.com/zh/model-studio/error-code#token-limit"},
 		{"DashScope allocation", 429, "insufficient_quota", "Allocated quota exceeded, please increase your quota limit. For details, see: https://www.alibabacloud.com/help/en/model-studio/error-code#token-limit"},
 		{"Groq window is full", 429, "rate_limit_exceeded", "Rate limit reached on tokens per minute (TPM): Limit 6000, Used 5034, Requested 1443. Please try again in 4.77s. Upgrade at https://console.groq.com/settings/billing"},

@@ -49,6 +49,7 @@ func TestKeepAlivesAreNoProgress(t *testing.T) {
 		{"comments after text", provider.Chat, true, ": ping\n\n", []string{sse(delta("'content':'a'"))}},
 		{"comments where no stream was asked for", provider.Chat, false, ": ping\n\n", nil},
 		{"empty deltas", provider.Chat, true, sse(delta("'content':''")), nil},
+		{"the start of a call, again", provider.Chat, true, fragment{id: "a", name: "f"}.event(), []string{fragment{id: "a", name: "f"}.event()}},
 		{"ping events", provider.Anthropic, true, "event: ping\n" + sse("{'type':'ping'}"), []string{sse(messageStart, textStart)}},
 		{"status events", provider.Responses, true, sse("{'type':'response.in_progress','response':{}}"), nil},
 		{"empty parts", provider.Gemini, true, sse(parts("{'text':''}", "")), nil},

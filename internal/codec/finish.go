@@ -79,6 +79,9 @@ func (r *Reply) Done() error {
 	if r.err != nil {
 		return r.err
 	}
+	if hasStrayArguments(r.Message.Parts) {
+		return &nanoagent.ProviderError{Kind: nanoagent.ErrBadCall, Message: "arguments came without a name, and may belong to another call"}
+	}
 	calls := r.settleIDs()
 	if r.Finish == "" || r.Finish == nanoagent.FinishStop {
 		if r.Finish = nanoagent.FinishStop; calls > 0 {
@@ -89,6 +92,19 @@ func (r *Reply) Done() error {
 		r.Show(unshown(r.Message.Text(), &r.shownText), unshown(r.Message.Reasoning(), &r.shownReasoning))
 	}
 	return nil
+}
+
+// hasStrayArguments reports whether a call has arguments and no name, beside calls that have a name.
+// A proxy that splits a call in two leaves that, and the named half must not run without the other.
+func hasStrayArguments(parts []nanoagent.Part) bool {
+	named, stray := false, false
+	for _, p := range parts {
+		if p.Call != nil {
+			named = named || p.Call.Name != ""
+			stray = stray || p.Call.Name == "" && (len(p.Call.Args) > len("{}") || p.Call.RawArgs != "")
+		}
+	}
+	return named && stray
 }
 
 // settleIDs gives each call an id of its own, and counts them. The loop would too,

@@ -48,6 +48,9 @@ func (r *Reply) Close(isEvent bool) error {
 	switch err := r.scanner.close(); {
 	case err == nil:
 	case isEvent || errors.Is(err, io.ErrUnexpectedEOF):
+		if !isEvent { // the text or arguments that were cut could not be read, but they are billed
+			r.kept = max(r.kept, len(r.scanner.data))
+		}
 		return &nanoagent.ProviderError{Kind: nanoagent.ErrCutStream, Message: "its JSON is cut or broken"}
 	default:
 		return transport.Unexpected(r.scanner.data)

@@ -131,7 +131,8 @@ func (e *evidence) kindOfAccountLimit() error {
 }
 
 func (e *evidence) isOutOfMoney() bool {
-	return e.says(unpaid) || e.says(money, overLimit) && !e.says("token budget, context budget, reasoning budget")
+	offersUpgrade := e.says(money, "raise, increase, higher", "rate limit*")
+	return e.says(unpaid) || e.says(money, overLimit) && !offersUpgrade && !e.says("token budget, context budget, reasoning budget")
 }
 
 func (e *evidence) isTooLargeForRate() bool {

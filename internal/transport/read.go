@@ -82,6 +82,7 @@ func (x *exchange) readWhole(r *bufio.Reader) error {
 		body, err = io.ReadAll(io.LimitReader(r, int64(x.MaxReply)+1))
 	}
 	if err != nil && !errors.Is(err, io.EOF) {
+		_ = x.sink.Whole(body) // only so that it counts what came, which the vendor bills
 		return x.broken(nanoagent.ErrCutStream, err)
 	}
 	if len(body) > x.MaxReply {

@@ -57,6 +57,9 @@ func (fs *fragments) add(r *codec.Reply, d *callDelta, streamed bool) {
 	if len(*fs) > 0 && streamed {
 		f = (*fs)[len(*fs)-1]
 	}
+	if f != nil && f.args.Len() == 0 && f.name == name && f.id == id && f.index == string(d.index) {
+		name = "" // a repeat of the call's start is no progress
+	}
 	if f == nil || name != "" || d.opensObject() || f.index != string(d.index) || f.id != id {
 		next := &fragment{index: string(d.index), id: id, name: name}
 		if r.Keep(len(d.index) + len(id) + len(name)); f != nil {

@@ -87,7 +87,7 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	case "response.function_call_arguments.delta":
 		d.AddArgs(&d.callAt(index).args, delta)
 	case "response.function_call_arguments.done":
-		if c := d.callAt(index); c.args.Len() == 0 {
+		if c := d.callAt(index); c.args.Len() == 0 || c.args.String() == "{}" {
 			d.AddArgs(&c.args, args)
 		}
 	case "response.output_item.added":
@@ -170,8 +170,12 @@ func (d *responsesDecoder) End() error {
 	if len(final) > len(d.items) {
 		d.items = final
 	}
+	answered := slices.ContainsFunc(d.items, func(placed placedItem) bool {
+		it := readItem(placed.json)
+		return it.phase.Is("final_answer") && d.texts(it.content, "") != ""
+	})
 	for _, placed := range d.items {
-		d.addItem(placed.json)
+		d.addItem(placed.json, answered)
 	}
 	d.restoreArguments()
 	if d.Message.Text() == "" {
@@ -223,7 +227,9 @@ func readItem(raw codec.Value) (it item) {
 	return it
 }
 
-func (d *responsesDecoder) addItem(raw codec.Value) {
+// addItem adds an item to the message. If the reply has a final answer, commentary is kept as
+// reasoning, since it often says the same. The loop takes back what was streamed of it.
+func (d *responsesDecoder) addItem(raw codec.Value, answered bool) {
 	it := readItem(raw)
 	switch it.kind.Text() {
 	case "reasoning":
@@ -237,7 +243,15 @@ func (d *responsesDecoder) addItem(raw codec.Value) {
 		}
 		d.AddPart(nanoagent.PartReasoning, said, signature)
 	case "message":
-		if said := d.texts(it.content, ""); said != "" {
+		switch said := d.texts(it.content, ""); {
+		case said == "":
+		case answered && it.phase.Is("commentary"):
+			signature := ""
+			if d.followsSigned() { // reasoning goes back only with the item that followed it
+				signature = string(raw)
+			}
+			d.AddPart(nanoagent.PartReasoning, said, signature)
+		default:
 			d.AddPart(nanoagent.PartText, said, d.label(&it))
 		}
 	case "function_call":
@@ -257,7 +271,7 @@ func (d *responsesDecoder) addItem(raw codec.Value) {
 // label returns the signature of text or a call. Its id matters only after reasoning.
 func (d *responsesDecoder) label(it *item) string {
 	label := itemLabel{Phase: it.phase.Text()}
-	if parts := d.Message.Parts; len(parts) > 0 && parts[len(parts)-1].Signature != "" {
+	if d.followsSigned() {
 		label.ID = it.id.Text()
 	}
 	if label == (itemLabel{}) {
@@ -265,6 +279,12 @@ func (d *responsesDecoder) label(it *item) string {
 	}
 	data, _ := jsonx.Marshal(label) // two strings
 	return string(data)
+}
+
+// followsSigned reports whether the last part so far has a signature.
+func (d *responsesDecoder) followsSigned() bool {
+	parts := d.Message.Parts
+	return len(parts) > 0 && parts[len(parts)-1].Signature != ""
 }
 
 // texts joins the texts of an array of content parts, and notes a refusal among them.
