@@ -64,3 +64,13 @@ func TestACutBodyIsBilled(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyGeminiFragmentLeavesBrokenArgumentsBroken(t *testing.T) {
+	server := &stub{reply: js(`{'candidates':[{'content':{'parts':[` +
+		`{'functionCall':{'name':'purge','args':'{only'}},{'functionCall':{'args':{}}}]},'finishReason':'STOP'}]}`)}
+	resp, err := chat(t, server.provider(t, "gemini", provider.Options{}), false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect(t, summary(resp), "{only")
+}

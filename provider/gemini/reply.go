@@ -175,7 +175,13 @@ func (d *decoder) addCall(p *part, args string) {
 		return
 	}
 	call := d.Message.Parts[last].Call
-	if *call = *codec.CallPart(call.ID, call.Name, string(call.Args)+args).Call; call.RawArgs != "" {
+	if more := codec.CallPart("", "", args).Call; more.RawArgs == "" && string(more.Args) == "{}" {
+		return // it adds nothing, so the arguments so far need not be read again
+	}
+	if call.RawArgs == "" {
+		*call = *codec.CallPart(call.ID, call.Name, string(call.Args)+args).Call
+	}
+	if call.RawArgs != "" {
 		d.Fail(&nanoagent.ProviderError{Kind: nanoagent.ErrBadCall, Message: "a second set of arguments came without a name"})
 	}
 }
