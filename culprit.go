@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -111,8 +110,7 @@ func mayBeContent(err error) bool {
 		return true
 	}
 	e, ok := errors.AsType[*ProviderError](err)
-	return ok && e.Err == nil && (e.Status == http.StatusForbidden || e.Status == http.StatusInternalServerError || e.Status == http.StatusBadGateway ||
-		e.Status == http.StatusOK && errors.Is(e, ErrUnavailable))
+	return ok && e.Err == nil && (e.Status == 403 || e.Status == 500 || e.Status == 502 || e.Status == 200 && errors.Is(e, ErrUnavailable))
 }
 
 // suspects lists what came from memory and, if asked, all else but this turn's input.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -86,6 +85,6 @@ func (r *run) accept(resp *Response, answered *Request) error {
 // or for a gateway's limit on bytes where there is no file to leave out instead.
 func (r *run) overflowed(err error) bool {
 	e, ok := errors.AsType[*ProviderError](err)
-	return errors.Is(err, ErrContextFull) || ok && e.Status == http.StatusRequestEntityTooLarge &&
+	return errors.Is(err, ErrContextFull) || ok && e.Status == 413 &&
 		!slices.ContainsFunc(r.Context, func(m Message) bool { return countFiles(m.Parts) > 0 })
 }
