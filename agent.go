@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"iter"
 	"log/slog"
 	"slices"
@@ -27,9 +28,18 @@ type Agent struct {
 	// local date and time.
 	Briefing func(ctx context.Context) string
 
-	// Approve decides on calls that need approval where there is no session to
-	// pause: in [Agent.Run] and in subagents. The Decision's ID is ignored, and an
-	// error ends the run. If Approve is nil, such calls never run.
+	// Prepare, if set, chooses the instructions, tools, model and settings before each model
+	// call of a turn. An error ends the run, and a session's turn can then be resumed. If a reply
+	// calls a tool that only Prepare gave and another run takes the turn up, it is asked about that step again.
+	Prepare func(ctx context.Context, step *Step) error
+
+	// Decide settles a wait at once: in [Agent.Run], which cannot pause, or in a session that should not.
+	// The Decision's ID is ignored, and an error ends the run. In a session, returning [ErrPaused]
+	// leaves that wait to a later [Session.Resume]. The context ends at the wait's Deadline.
+	Decide func(ctx context.Context, p Pending) (Decision, error)
+
+	// Approve is Decide for approvals alone, in [Agent.Run] and in subagents, where it is asked
+	// instead. A session's own calls never go to it. With neither, such calls never run outside a session.
 	Approve func(ctx context.Context, call ToolCall) (Decision, error)
 
 	// Prices are used where the vendor reports no cost. The key is a
@@ -40,6 +50,7 @@ type Agent struct {
 	// Limits bound each turn apart.
 	Budget *Budget
 
+	Guards     []Guard      // in the order in which they see a text
 	Middleware []Middleware // the first is outermost
 	Logger     *slog.Logger // gets each model call and tool call; nil logs nothing
 }
@@ -105,8 +116,20 @@ func positiveOr[T int | time.Duration](v, fallback T) T {
 // A Result is never nil, even beside an error.
 type Result struct {
 	Messages []Message `json:"messages"`          // what this run added, without its input
-	Pending  []Pending `json:"pending,omitempty"` // set with [ErrPaused]
+	Pending  []Pending `json:"pending,omitempty"` // set with [ErrPaused] and [ErrToolUnavailable]
 	Usage    Usage     `json:"usage"`
+
+	// End is why the turn ended, such as [EndAnswer]. It is empty if the turn can be resumed.
+	End string `json:"end,omitempty"`
+
+	// Answer is the object that a typed answer holds, repaired and checked.
+	Answer json.RawMessage `json:"answer,omitempty"`
+
+	// Joined has the ids of the messages that steered the turn. See [Session.Steer].
+	Joined []string `json:"joined,omitempty"`
+
+	// More means that a background result is ready. [Session.Resume] starts the turn that tells the model.
+	More bool `json:"more,omitempty"`
 
 	// Replayed means that the turn had already ended, and Messages are from the log.
 	Replayed bool `json:"replayed,omitempty"`
@@ -129,7 +152,7 @@ func (r *Result) Text() string {
 //
 // The host keeps the history: msgs is the whole conversation, and the next one
 // is msgs, then the Result's Messages, then the user's reply. Run does not change
-// msgs, and mends what it sends if they were trimmed badly.
+// msgs, and repairs what it sends if they were trimmed badly.
 func (a *Agent) Run(ctx context.Context, msgs []Message) (*Result, error) {
 	return a.run(ctx, msgs, nil)
 }
@@ -145,5 +168,5 @@ func (a *Agent) Stream(ctx context.Context, msgs []Message) iter.Seq2[Event, err
 
 func (a *Agent) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
 	r := newRun(a, emit)
-	return r.drive(ctx, msgs, r.unkept)
+	return r.drive(ctx, msgs, r.runStateless)
 }

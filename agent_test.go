@@ -45,6 +45,7 @@ func TestBreakStopsTheRun(t *testing.T) {
 				break
 			}
 		}
+		is(t, a.Session(key).Stop(t.Context()), nil)
 		equal(t, ran, nil)
 		is(t, pt.CheckHistory(must(a.Session(key).Messages(t.Context()))), nil)
 	}

@@ -14,8 +14,8 @@ import (
 
 // A Budget bounds what many runs may use together, such as a batch or a tenant's
 // day: see [Agent.Budget]. A model call waits while those under way could use the
-// rest, and runs that have begun go first. So however many run at once, it is passed
-// by about one call, if replies keep to [Settings.MaxTokens] or else to 65,536 tokens.
+// rest, and runs that have begun go first. So however many run at once, usage may exceed
+// it by about one call, if replies keep to [Settings.MaxTokens] or else to 65,536 tokens.
 // A lower MaxTokens lets more run at once. A call with a PDF is taken to fill
 // [Limits.ContextTokens]. It is safe for concurrent use, and counts only in this process.
 type Budget struct {
@@ -64,6 +64,12 @@ func (b *Budget) cannotPrice(model string) bool {
 	defer b.mu.Unlock()
 	priced, replied := b.priced[model]
 	return !priced && (replied || model == "" && b.unpricedRun >= maxUnpricedRun)
+}
+
+func (b *Budget) reset(used Usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used = used
 }
 
 // take returns the usage and starts again from zero.
@@ -131,7 +137,7 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 	}
 	price, priced := r.price(req.Model.name())
 	call := spend.Call{Model: req.Model.name(), MaxInput: req.mostTokens(r.limits.ContextTokens), MaxOutput: max(req.Settings.MaxTokens, 0),
-		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Priced: priced, Continues: r.Steps > 0 || r.parent != nil}
+		Rate: max(price.Input, price.Output/spend.OutputWeight) / 1e6, Priced: priced, Continues: r.state.Steps > 0 || r.parent != nil}
 	var limits []spend.Limit
 	for _, b := range r.meter.limited {
 		limits = append(limits, spend.Limit{Gate: &b.gate, Left: b.left})
@@ -147,16 +153,16 @@ func (r *run) admit(ctx context.Context, req *Request) (context.Context, *spend.
 // most report usage last, so under a limit it is estimated.
 func (r *run) askProvider(ctx context.Context, req *Request) (*Response, error) {
 	if len(r.meter.limited) == 0 {
-		return r.agent.Provider.Chat(ctx, req)
+		return r.step.Provider.Chat(ctx, req)
 	}
 	counted, streamed := *req, 0
 	if req.OnDelta != nil {
 		counted.OnDelta = func(d Delta) {
-			streamed += len(d.Text) + len(d.Reasoning)
+			streamed += len(d.Text) + len(d.Reasoning) + len(d.Args)
 			req.OnDelta(d)
 		}
 	}
-	resp, err := r.agent.Provider.Chat(ctx, &counted)
+	resp, err := r.step.Provider.Chat(ctx, &counted)
 	if begun := streamed > 0 || resp != nil && resp.Usage.OutputTokens > 0 || ctx.Err() != nil || errors.Is(err, ErrCutStream); err == nil || !begun {
 		return resp, err
 	}
@@ -197,9 +203,14 @@ func noPriceError(model string) error {
 }
 
 func (r *run) price(model string) (Price, bool) {
-	price, ok := r.agent.Prices[model]
-	if !ok {
-		price, ok = r.agent.Prices[""]
+	var price Price
+	ok := false
+	for _, name := range []string{model, ""} {
+		for _, agent := range []*Agent{r.speaker.agent, r.agent} {
+			if !ok {
+				price, ok = agent.Prices[name]
+			}
+		}
 	}
 	if !ok && r.parent != nil {
 		return r.parent.run.price(model)

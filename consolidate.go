@@ -1,6 +1,7 @@
 package nanoagent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,31 +9,31 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// tidy keeps a session's context in bounds before a model call. A consolidation
+// consolidateIfDue keeps a session's context in bounds before a model call. A consolidation
 // that fails leaves everything as it was, and is put off for a while.
-func (r *run) tidy(ctx context.Context) error {
-	if err := r.save(ctx); err != nil {
+func (r *run) consolidateIfDue(ctx context.Context) error {
+	if err := r.journal.save(ctx); err != nil {
 		return err
 	}
 	r.dropOldFiles()
-	if r.postponedAt > 0 && len(r.Context) < r.postponedAt+max(r.limits.MemoryWindow/2, 10) {
+	if r.state.postponedAt > 0 && len(r.state.Context) < r.state.postponedAt+max(r.limits.MemoryWindow/2, 10) {
 		return nil
 	}
-	tokens := r.lastTokens + estimateTokens(r.Context[min(r.lastCounted, len(r.Context)):]...)
+	tokens := r.state.lastTokens + estimateTokens(r.state.Context[min(r.state.lastCounted, len(r.state.Context)):]...)
 	tight := tokens > r.limits.ContextTokens*4/5
-	if !tight && (r.Steps > 0 || len(r.Context) <= r.limits.MemoryWindow) {
+	if !tight && (r.state.Steps > 0 || len(r.state.Context) <= r.limits.MemoryWindow) {
 		return nil
 	}
 	plan := r.planCut(tight)
-	if len(plan.old) == 0 || tight && !plan.frees(r.Context, r.limits.ContextTokens/10) {
+	if len(plan.old) == 0 || tight && !plan.frees(r.state.Context, r.limits.ContextTokens/10) {
 		return nil
 	}
-	summary, err := r.digest(ctx, plan.old, true)
+	summary, err := r.summarize(ctx, plan.old, true)
 	if err == nil {
-		if !tight && r.Room < r.limits.MemoryBytes { // the model may have changed since
-			r.Room *= 2
+		if !tight && r.state.Room < r.limits.MemoryBytes { // the model may have changed since
+			r.state.Room *= 2
 		}
-		r.cut(ctx, plan, summary)
+		r.applyCut(ctx, plan, summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
 		r.record(Record{Postponed: true})
@@ -40,20 +41,20 @@ func (r *run) tidy(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// shrink makes room after the vendor has reported an overflow, and reports whether it did.
-func (r *run) shrink(ctx context.Context) bool {
+// consolidateOnOverflow makes room after the vendor has reported an overflow, and reports whether it did.
+func (r *run) consolidateOnOverflow(ctx context.Context) bool {
 	plan := r.planCut(true)
-	if !plan.frees(r.Context, estimateTokens(r.Context...)/20+1) {
+	if !plan.frees(r.state.Context, estimateTokens(r.state.Context...)/20+1) {
 		return false
 	}
-	summary, err := r.digestOrArchive(ctx, plan.old, false)
+	summary, err := r.summarizeOrArchive(ctx, plan.old, false)
 	if ctx.Err() != nil {
 		return false
 	}
 	if err != nil { // the transcript still has it all
 		r.warn(ctx, "consolidating without memory", err)
 	}
-	r.cut(ctx, plan, summary)
+	r.applyCut(ctx, plan, summary)
 	return true
 }
 
@@ -71,19 +72,10 @@ func (p cutPlan) frees(context []Message, tokens int) bool {
 // planCut keeps the current turn and a few before it. When room is tight and
 // the turn itself is the bulk, it keeps only the turn's input and last step.
 func (r *run) planCut(tight bool) cutPlan {
-	msgs, start := r.Context, r.TurnStart
+	msgs, start := r.state.Context, r.state.TurnStart
 	total := estimateTokens(msgs...)
-	if turn := msgs[start:]; tight && r.Steps > 0 && estimateTokens(turn...) > total/2 && unseen(turn) > 0 {
-		input := unseen(turn) - 1
-		for input > 0 && turn[input-1].Role != RoleUser {
-			input--
-		}
-		last := turn[unseen(turn)-1:]
-		kept := slices.Concat(turn[:input], last)
-		for i := input + 1; i < len(kept); i++ {
-			kept[i].Parts = clipped(kept[i].Parts, max(total*bytesPerToken/4/len(last), 200))
-		}
-		return cutPlan{old: msgs, kept: kept}
+	if turn := msgs[start:]; tight && r.state.Steps > 0 && estimateTokens(turn...) > total/2 && afterLastReply(turn) > 0 {
+		return r.planCutInsideTurn(total)
 	}
 	// Keeping little makes consolidations rare, and each one costs the cached prefix.
 	from, tokens := start, 0
@@ -96,22 +88,47 @@ func (r *run) planCut(tight bool) cutPlan {
 		}
 	}
 	kept := msgs[from:]
-	if bare := withoutFiles(kept, 0, start-from, oldFile); bare != nil {
+	if bare := omitFiles(kept, 0, start-from, oldFile); bare != nil {
 		kept = bare
 	}
 	return cutPlan{old: msgs[:start], kept: kept, turnStart: start - from}
 }
 
-func (r *run) cut(ctx context.Context, plan cutPlan, summary string) {
+// planCutInsideTurn keeps the turn's input, the messages that steered it, and its last step.
+func (r *run) planCutInsideTurn(totalTokens int) cutPlan {
+	turn := r.state.Context[r.state.TurnStart:]
+	lastReply := afterLastReply(turn) - 1
+	input := min(cmp.Or(r.state.TurnInput, lastReply), lastReply)
+	for r.state.TurnInput == 0 && input > 0 && turn[input-1].Role != RoleUser { // version 1 did not count it
+		input--
+	}
+	kept := slices.Clone(turn[:input])
+	for _, m := range turn[input:lastReply] {
+		if m.Role == RoleUser {
+			kept = append(kept, m)
+		}
+	}
+	last := turn[lastReply:]
+	for _, m := range last {
+		if m.Role == RoleTool {
+			m.Parts = clipped(m.Parts, max(totalTokens*bytesPerToken/4/len(last), 200))
+		}
+		kept = append(kept, m)
+	}
+	return cutPlan{old: r.state.Context, kept: kept}
+}
+
+func (r *run) applyCut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
-	c := r.Checkpoint
+	c := r.state.Checkpoint
 	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(notes.MaxSummaryBytes)), plan.kept, plan.turnStart
+	c.TurnInput = min(c.TurnInput, len(c.Context)-c.TurnStart)
 	r.record(Record{Checkpoint: &c})
 }
 
 // withContext returns the state with its messages swapped for as many others.
 func (r *run) withContext(msgs []Message) Checkpoint {
-	c := r.Checkpoint
-	c.Memory, c.Context = r.knownMemory, msgs
+	c := r.state.Checkpoint
+	c.Memory, c.Context = r.state.knownMemory, msgs
 	return c
 }

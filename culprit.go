@@ -21,7 +21,7 @@ const (
 	maxProbes = 40 // once they are used up, the suspects that remain are all left out
 
 	// An outage that comes and goes can look like a culprit by chance, but not this often in a row.
-	confirmations = 2
+	confirmations = 5
 )
 
 // A suspect is a part of a message, or a line of the memory or the summary.
@@ -42,8 +42,8 @@ type culpritSearch struct {
 	probes   int
 
 	// These are of the last probe that worked.
-	reply    *Response
-	answered *Request
+	reply *Response
+	call  *modelCall
 
 	fatal error // says nothing about the suspects, and ends the search
 }
@@ -51,18 +51,18 @@ type culpritSearch struct {
 // sendWithoutCulprits returns resp and err as they are, unless they are a failure that leaving something out cures.
 func (r *run) sendWithoutCulprits(ctx context.Context, c *modelCall, resp *Response, err error) (*Response, error) {
 	cause := failureOf(resp, err)
-	if cause == nil || ctx.Err() != nil || !mayBeContent(cause) {
+	if cause == nil || ctx.Err() != nil || !mayBeContent(cause) || errors.Is(cause, errGuard) {
 		return resp, err
 	}
 	// One failure is most likely the vendor's or the new message's. Memory is suspected
 	// at once if the vendor refuses, since it would fail every new session too.
 	kind := failureKind(cause)
 	s := &culpritSearch{run: r}
-	if again := kind == r.lastFailure; again || r.Steps == 0 && errors.Is(err, ErrRefused) {
+	if again := kind == r.state.lastFailure; again || r.state.Steps == 0 && refusedOutright(err) {
 		s.suspects = r.suspects(again)
 	}
 	if !s.search(ctx, rejected(err)) {
-		if kind != endRefused && kind != r.lastFailure { // the turn's end records a refusal
+		if kind != EndRefused && kind != r.state.lastFailure { // the turn's end records a refusal
 			r.record(Record{Failed: kind})
 		}
 		return resp, err
@@ -71,9 +71,9 @@ func (r *run) sendWithoutCulprits(ctx context.Context, c *modelCall, resp *Respo
 		r.warn(ctx, "leaving out of the prompt what the vendor fails on", cause)
 		r.record(Record{Checkpoint: new(s.checkpoint())})
 	}
-	c.again(ctx, cause, 0)
-	c.answered = s.answered
-	c.showRest(s.reply)
+	c.announceRetry(ctx, cause, 0)
+	c.answered, c.blocked = s.call.answered, s.call.blocked
+	c.display.finish(&s.reply.Message)
 	return s.reply, nil
 }
 
@@ -92,10 +92,16 @@ func failureOf(resp *Response, err error) error {
 	return nil
 }
 
+// refusedOutright reports whether a filter or a firewall turned the request away.
+func refusedOutright(err error) bool {
+	e, ok := errors.AsType[*ProviderError](err)
+	return errors.Is(err, ErrRefused) || ok && e.Status == 403
+}
+
 func failureKind(err error) string {
 	switch {
 	case errors.Is(err, ErrRefused):
-		return endRefused
+		return EndRefused
 	case errors.Is(err, ErrEmptyReply):
 		return "empty"
 	default:
@@ -122,12 +128,12 @@ func (r *run) suspects(history bool) (list []suspect) {
 			}
 		}
 	}
-	if addLines(inMemory, r.knownMemory); history {
-		addLines(inSummary, r.Summary)
+	if addLines(inMemory, r.state.knownMemory); history {
+		addLines(inSummary, r.state.Summary)
 	}
-	for i, m := range r.Context {
+	for i, m := range r.state.Context {
 		for j, p := range m.Parts {
-			if history && (i < r.TurnStart || m.Role != RoleUser) && m.ID != fillerID || m.Role == RoleUser && j > 0 && prompt.QuotesMemory(p.Text) {
+			if history && (i < r.state.TurnStart || m.Role != RoleUser) && m.ID != fillerID || m.Role == RoleUser && j > 0 && prompt.QuotesMemory(p.Text) {
 				list = append(list, suspect{i, j})
 			}
 		}
@@ -188,10 +194,11 @@ func (s *culpritSearch) probe(ctx context.Context) bool {
 		return false
 	}
 	s.probes++
-	c := modelCall{run: s.run, once: true}
+	c := s.run.newModelCall(false)
+	c.once = true
 	resp, err := c.send(ctx, s.run.request(new(s.checkpoint())))
 	if err = failureOf(resp, err); err == nil {
-		s.reply, s.answered = resp, c.answered
+		s.reply, s.call = resp, c
 	} else if !mayBeContent(err) {
 		s.fatal = err
 	}
@@ -200,7 +207,7 @@ func (s *culpritSearch) probe(ctx context.Context) bool {
 
 // checkpoint returns the session's state without the omitted suspects.
 func (s *culpritSearch) checkpoint() Checkpoint {
-	c := s.run.withContext(slices.Clone(s.run.Context))
+	c := s.run.withContext(slices.Clone(s.run.state.Context))
 	memory, summary := strings.Split(c.Memory, "\n"), strings.Split(c.Summary, "\n")
 	c.WithheldFacts = slices.Clip(c.WithheldFacts)
 	edited := map[int]bool{}
@@ -236,7 +243,7 @@ func noteFor(m *Message, p Part) Part {
 		p.Signature = ""
 		return *withoutArgs(p)
 	case p.Kind == PartFile:
-		return *inPlaceOf(p, couldNotTake)
+		return *noteForFile(p, couldNotTake)
 	case m.Role == RoleTool && !m.IsError:
 		what = "The call ran and succeeded. Its output"
 	}

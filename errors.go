@@ -26,10 +26,16 @@ var (
 
 // Errors of sessions.
 var (
-	ErrPaused          = errors.New("the turn is waiting for approval")
+	ErrPaused          = errors.New("the turn is waiting for approval or a result")
 	ErrUnknownDecision = errors.New("the decision's id is used or unknown")
+	ErrInvalidDecision = errors.New("the decision does not fit what is pending")
 	ErrNoTurn          = errors.New("the session has no turn to resume")
 	ErrConflict        = errors.New("the session is no longer held by this turn")
+
+	// ErrToolUnavailable means that an approved call, or a subagent that has begun, needs a tool that
+	// this process lacks or has in another form, as during a rolling deploy. The turn stays open with
+	// the call pending, and a [Session.Resume] in a process that has the tool runs it as it was approved.
+	ErrToolUnavailable = errors.New("the call cannot run in this process")
 )
 
 // The kinds of [ProviderError]. The loop retries the first four.

@@ -2,6 +2,7 @@ package nanoagent
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"time"
 )
@@ -11,28 +12,32 @@ type EventKind string
 
 // The kinds of event. Ignore those you do not know.
 const (
-	EventStep        EventKind = "step"        // a model call begins
-	EventText        EventKind = "text"        // Text is the next piece of the reply
-	EventReasoning   EventKind = "reasoning"   // Text is the next piece of the model's thinking
-	EventReset       EventKind = "reset"       // drop the text and reasoning of this model call: a retry follows
-	EventRetry       EventKind = "retry"       // the call failed with Err, and is sent again after Wait
-	EventToolStart   EventKind = "tool_start"  // Call begins; Text is a one-line hint such as read_file("README.md")
-	EventToolEnd     EventKind = "tool_end"    // Call ended with the result Message, and Err if it failed
-	EventSubagent    EventKind = "subagent"    // Sub happened in the subagent that Call runs; Text is its name
-	EventConsolidate EventKind = "consolidate" // the session is being summarised, which takes a model call or two
-	EventResult      EventKind = "result"      // the run ended with Result
+	EventStep         EventKind = "step"          // a model call begins; Text names the handoff that leads to the agent, if any
+	EventText         EventKind = "text"          // Text is the next piece of the reply
+	EventReasoning    EventKind = "reasoning"     // Text is the next piece of the model's thinking
+	EventReset        EventKind = "reset"         // drop all that this model call has shown
+	EventRetry        EventKind = "retry"         // the call failed with Err, and is sent again after Wait
+	EventPartial      EventKind = "partial"       // Value is a typed answer so far, as a JSON object
+	EventToolInput    EventKind = "tool_input"    // Text is the next piece of the arguments of Call, as a preview
+	EventToolStart    EventKind = "tool_start"    // Call begins; Text is a one-line hint such as read_file("README.md")
+	EventToolProgress EventKind = "tool_progress" // Text is what the tool of Call gave to [Progress]
+	EventToolEnd      EventKind = "tool_end"      // Call ended with the result Message, and Err if it failed; a call that waits ends later
+	EventSubagent     EventKind = "subagent"      // Sub happened in the subagent that Call runs; Text is its name
+	EventConsolidate  EventKind = "consolidate"   // the session is being summarised, which takes a model call or two
+	EventResult       EventKind = "result"        // the run ended with Result
 )
 
 // An Event is one moment of a run. What it points to must not be changed.
 type Event struct {
-	Kind    EventKind     `json:"kind"`
-	Text    string        `json:"text,omitempty"`
-	Call    *ToolCall     `json:"call,omitempty"`
-	Message *Message      `json:"message,omitempty"`
-	Sub     *Event        `json:"sub,omitempty"`
-	Wait    time.Duration `json:"wait,omitempty"`
-	Err     error         `json:"-"`
-	Result  *Result       `json:"result,omitempty"` // on the last event, which also carries the error
+	Kind    EventKind       `json:"kind"`
+	Text    string          `json:"text,omitempty"`
+	Call    *ToolCall       `json:"call,omitempty"`
+	Message *Message        `json:"message,omitempty"`
+	Value   json.RawMessage `json:"value,omitempty"`
+	Sub     *Event          `json:"sub,omitempty"`
+	Wait    time.Duration   `json:"wait,omitempty"`
+	Err     error           `json:"-"`
+	Result  *Result         `json:"result,omitempty"` // on the last event, which also carries the error
 }
 
 // stream runs body on the ranging goroutine, which is the only one to call emit.

@@ -105,3 +105,12 @@ func allocated(f func()) uint64 {
 	runtime.ReadMemStats(&after)
 	return after.TotalAlloc - before.TotalAlloc
 }
+
+// unstamped returns msgs without the ids and times that a session gives them.
+func unstamped(msgs []nanoagent.Message) (out []nanoagent.Message) {
+	for _, m := range msgs {
+		m.ID, m.Time = "", time.Time{}
+		out = append(out, m)
+	}
+	return out
+}

@@ -3,6 +3,8 @@ package nanoagent
 import (
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/internal/media"
@@ -12,14 +14,15 @@ import (
 const (
 	noOutput       = "(no output)"
 	fillerID       = "filler" // of a message that the loop wrote in place of a reply
+	stoppedNote    = "(I was stopped here, and will not go on with this unless asked.)"
 	outcomeUnknown = "the call was interrupted and its outcome is unknown: it may or may not have taken effect. Check before repeating it"
 )
 
-// mend returns msgs with nothing blank and one result after each call. It leaves msgs alone.
-func mend(msgs []Message, callIDs *ids.Calls) ([]Message, error) {
+// repairHistory returns msgs with nothing blank and one result after each call. It leaves msgs alone.
+func repairHistory(msgs []Message, callIDs *ids.Calls) ([]Message, error) {
 	out := make([]Message, 0, len(msgs))
 	for i, m := range msgs {
-		switch m.Role {
+		switch m.Meta = validMeta(m.Meta); m.Role {
 		case RoleUser:
 			if n := countFiles(m.Parts); n > maxMessageFiles {
 				return nil, fmt.Errorf("message %d has %d files, and the limit is %d", i, n, maxMessageFiles)
@@ -29,7 +32,7 @@ func mend(msgs []Message, callIDs *ids.Calls) ([]Message, error) {
 			}
 		case RoleAssistant:
 			asked := m.ToolCalls()
-			if m, ok := settleReply(m, callIDs); ok {
+			if m, ok := normalizeReply(m, callIDs); ok {
 				out = appendResults(append(out, m), asked, m.ToolCalls(), msgs[i+1:])
 			}
 		case RoleTool: // placed with its call, or dropped for want of one
@@ -65,6 +68,14 @@ func appendResults(out []Message, asked, calls []ToolCall, following []Message) 
 	return out
 }
 
+// forModel returns m as a model is shown it: without what only the host may see, and with a note if it was stopped.
+func forModel(m Message) Message {
+	if m.Meta, m.Time = nil, (time.Time{}); m.Stopped && !strings.HasSuffix(m.Text(), stoppedNote) {
+		m.Parts = append(slices.Clip(m.Parts), Text("\n\n"+stoppedNote))
+	}
+	return m
+}
+
 func failure(call ToolCall, why string) Message {
 	m := ToolResult(call, "Error: "+why)
 	m.IsError = true
@@ -95,9 +106,9 @@ func resultContent(parts []Part) []Part {
 	return parts
 }
 
-// sendable returns msgs in the order that every vendor takes: led by the user,
+// inSendableOrder returns msgs in the order that every vendor takes: led by the user,
 // never two user messages in a row, and not ended by the model.
-func sendable(msgs []Message) []Message {
+func inSendableOrder(msgs []Message) []Message {
 	sound := msgs[0].Role == RoleUser && msgs[len(msgs)-1].Role != RoleAssistant
 	for i := 1; sound && i < len(msgs); i++ {
 		sound = msgs[i].Role != msgs[i-1].Role || msgs[i].Role == RoleTool
@@ -129,8 +140,8 @@ func sendable(msgs []Message) []Message {
 	return out
 }
 
-// unseen returns the index of the first message after the model's last.
-func unseen(msgs []Message) int {
+// afterLastReply returns the index of the first message after the model's last.
+func afterLastReply(msgs []Message) int {
 	i := len(msgs)
 	for i > 0 && (msgs[i-1].Role != RoleAssistant || msgs[i-1].ID == fillerID) {
 		i--

@@ -1,60 +1,72 @@
 package nanoagent
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 )
 
-// appendTimeout bounds a write, which must go ahead even when the turn is cancelled.
-const appendTimeout = 30 * time.Second
-
 var errNoProvider = errors.New("Agent.Provider is not set")
 
-// A run drives one turn over a log. Other goroutines use only its meter and its agent.
+// A run drives one turn over a log. Other goroutines use only its agent, its meter, its journal and its turn.
 type run struct {
-	agent  *Agent
+	agent  *Agent // that the host called; speaker says who answers now
 	limits Limits
 	emit   func(Event) // nil if nobody listens
-	parent *job        // that runs this subagent
-	answer *answerType // of RunAs
+	parent *invocation // that runs this subagent
+	answer *answerType // nil if any text will do
+	inbox  func(context.Context) [][]Message
 
-	chat       ChatFunc
-	wrapped    bool // chat has middleware
-	call       CallFunc
-	wrapsTools bool // call has middleware
+	state   *state
+	journal *journal // nil if nobody keeps the log
+	key     Key
+	turn    *turnInfo
 
-	state
-	key      Key
-	lease    Lease    // nil if nobody keeps the log
-	unsaved  []Record // applied to the state, but not yet stored
-	storeErr error
+	speaker    *speaker
+	handoffs   map[string]*Agent // found so far, by the names that lead to them
+	step       Step              // of the last model call
+	replyTools *Registry         // that the last reply's calls go to; nil until that is known
 
-	meter meter
-	cache sync.Map
-	added []Message
+	meter  meter
+	cache  sync.Map
+	added  []Message // for the Result
+	joined []string
 }
 
 func newRun(a *Agent, emit func(Event)) *run {
-	r := &run{agent: a, limits: a.Limits.withDefaults(), emit: emit}
+	r := &run{agent: a, limits: a.Limits.withDefaults(), emit: emit, state: new(state), turn: new(turnInfo)}
 	r.meter.turn.Tokens, r.meter.turn.Cost = a.Limits.Tokens, a.Limits.Cost
 	r.meter.include(&r.meter.turn, &r.meter.run, &r.meter.unrecorded, a.Budget)
-	if a.Provider != nil {
-		r.chat, r.wrapped = wrap(a.Middleware, func(m Middleware) func(ChatFunc) ChatFunc { return m.Model }, r.callModel)
+	return r
+}
+
+// canPause reports whether the run's records are stored, so that a later run can take it up.
+func (r *run) canPause() bool { return r.journal != nil }
+
+// isSession reports whether the run is a session's own, whose context it must keep in bounds.
+func (r *run) isSession() bool { return r.journal != nil && r.parent == nil }
+
+func (r *run) outermost() *run {
+	for r.parent != nil {
+		r = r.parent.run
 	}
-	r.call, r.wrapsTools = wrap(a.Middleware, func(m Middleware) func(CallFunc) CallFunc { return m.Tool }, callTool)
 	return r
 }
 
 // drive runs turn inside the host's middleware.
 func (r *run) drive(ctx context.Context, msgs []Message, turn TurnFunc) (*Result, error) {
-	if r.chat == nil {
+	if r.agent.Provider == nil && r.agent.Prepare == nil {
 		return &Result{}, errNoProvider
+	}
+	if r.parent == nil {
+		if meta := turnMeta(msgs); meta != nil {
+			r.turn.setMeta(meta)
+		}
+		r.turn.outer, _ = ctx.Value(turnKey{}).(*turnInfo)
+		ctx = context.WithValue(ctx, turnKey{}, r.turn)
 	}
 	turn, _ = wrap(r.agent.Middleware, func(m Middleware) func(TurnFunc) TurnFunc { return m.Turn }, turn)
 	res, err := turn(ctx, msgs)
@@ -64,54 +76,117 @@ func (r *run) drive(ctx context.Context, msgs []Message, turn TurnFunc) (*Result
 	return res, err
 }
 
-// unkept runs a turn over a log that nobody keeps.
-func (r *run) unkept(ctx context.Context, msgs []Message) (*Result, error) {
-	r.state, r.added = state{}, nil // middleware may run the turn again
-	msgs, err := r.input(msgs)
+// runStateless runs a turn over a log that nobody keeps.
+func (r *run) runStateless(ctx context.Context, msgs []Message) (*Result, error) {
+	if r.state.seq > 0 { // middleware runs the turn again
+		r.state = new(state)
+	}
+	return r.begin(ctx, msgs)
+}
+
+// begin starts a turn with the host's messages.
+func (r *run) begin(ctx context.Context, msgs []Message) (*Result, error) {
+	if r.parent == nil {
+		r.turn.setMeta(turnMeta(msgs))
+	}
+	if err := r.activate(ctx, r.state.Handoff); err != nil {
+		return &Result{}, err
+	}
+	msgs, blocked, err := r.checkInput(ctx, msgs)
 	if err != nil {
 		return &Result{}, err
 	}
-	r.record(Record{Begin: true, Messages: msgs, Nonce: rand.Text()})
+	r.closeTurn(EndSuperseded, "the user sent a new message instead, which declines it")
+	rec := Record{Messages: msgs}
+	if r.answer != nil {
+		rec.AnswerSchema = r.answer.source
+	}
+	if blocked != nil {
+		r.recordBegin(ctx, rec)
+		r.record(Record{Messages: []Message{Assistant(blocked.reply)}, End: EndAnswer})
+		if r.journal.save(ctx) == nil {
+			r.show(blocked.reply)
+		}
+		return r.finish(ctx, nil)
+	}
+	if r.isSession() {
+		r.tellResults(ctx, &rec, turnMeta(msgs))
+	}
+	return r.runTurn(ctx, rec)
+}
+
+// checkInput returns msgs as they are stored: after the guards, and repaired.
+func (r *run) checkInput(ctx context.Context, msgs []Message) (_ []Message, blocked *blockError, err error) {
+	id, meta := turnID(msgs), turnMeta(msgs)
+	if msgs, blocked, err = r.speaker.guards.checkInput(ctx, msgs); err != nil {
+		return nil, nil, err
+	}
+	if msgs, err = repairHistory(msgs, &r.state.callIDs); err != nil {
+		return nil, nil, err
+	}
+	if len(msgs) == 0 {
+		return nil, nil, errors.New("there is no message to answer: the input is empty or blank")
+	}
+	msgs[0].ID = id // even if the message that carried it was blank
+	if last := &msgs[len(msgs)-1]; meta != nil && turnMeta(msgs) == nil {
+		last.Meta = validMeta(meta)
+	}
+	return msgs, blocked, nil
+}
+
+func (r *run) recordBegin(ctx context.Context, rec Record) {
+	if rec.Begin, rec.Nonce = true, rand.Text(); r.isSession() {
+		r.brief(ctx, &rec)
+	}
+	r.record(rec)
+	if r.added, r.joined = nil, nil; r.isSession() {
+		r.meter.turn.reset(Usage{})
+	}
+}
+
+// runTurn begins a turn with rec, and takes it as far as it goes.
+func (r *run) runTurn(ctx context.Context, rec Record) (*Result, error) {
+	r.recordBegin(ctx, rec)
 	return r.finish(ctx, r.loop(ctx))
 }
 
-func (r *run) input(msgs []Message) ([]Message, error) {
-	mended, err := mend(msgs, &r.callIDs)
-	if len(mended) == 0 {
-		return nil, cmp.Or(err, errors.New("there is no message to answer: the input is empty or blank"))
-	}
-	mended[0].ID = turnID(msgs) // even if the message that carried it was blank
-	return mended, nil
+// resumeTurn takes the open turn as far as it goes.
+func (r *run) resumeTurn(ctx context.Context) (*Result, error) {
+	r.meter.turn.reset(r.state.Usage)
+	return r.finish(ctx, r.loop(ctx))
 }
 
 // loop does what the state says is next, until the turn is answered or cannot go on.
 func (r *run) loop(ctx context.Context) error {
-	for r.open {
+	for {
 		var err error
-		switch {
-		case r.final:
+		switch next, call := r.state.next(); {
+		case next == actionNone:
+			return nil
+		case next == actionFinish:
 			r.closeCalls("an earlier call ended the turn")
-			r.show((&Result{Messages: r.Context}).Text())
+			r.show((&Result{Messages: r.state.Context}).Text())
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case len(r.calls) > 0:
-			err = r.runCalls(ctx)
-		case r.progress.Repeats >= r.limits.Repeats:
+		case next == actionRunCall:
+			err = r.runCalls(ctx, call)
+		case next == actionWait:
+			err = r.settleWait(ctx)
+		case r.state.progress.Repeats >= r.limits.Repeats:
 			return fmt.Errorf("%w (Limits.Repeats is %d)", ErrNoProgress, r.limits.Repeats)
-		case r.Steps >= r.limits.Iterations:
+		case r.state.Steps >= r.limits.Iterations:
 			return fmt.Errorf("%w (Limits.Iterations is %d)", ErrIterationLimit, r.limits.Iterations)
 		default:
-			err = r.step(ctx)
+			err = r.runStep(ctx)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return nil
 }
 
-// finish leaves the history whole, however the loop ended.
+// finish records how the loop ended, and returns the turn's result.
 func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 	if err != nil && ctx.Err() != nil {
 		for _, cause := range []error{ctx.Err(), context.Cause(ctx)} {
@@ -120,77 +195,95 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 			}
 		}
 	}
-	end := endCode(err)
-	// An approval outlives a cancel: the next Resume takes it up.
-	if end != "" || !slices.ContainsFunc(r.calls, func(c openCall) bool { return c.pendingID != "" }) {
-		r.closeCalls("the turn ended first")
+	// After any other error the calls stay open, as they would after a crash.
+	if reason := endReason(err); reason != "" {
+		r.closeTurn(reason, "the turn ended first")
 	}
-	if !r.open {
-		end = ""
+	if r.meter.unrecorded.Used() != (Usage{}) {
+		r.record(Record{})
 	}
-	if end != "" || r.meter.unrecorded.Used() != (Usage{}) {
-		r.record(Record{End: end})
-	}
-	if saveErr := r.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {
-		if errors.Is(err, ErrPaused) { // it is not: nobody could decide
+	if saveErr := r.journal.save(ctx); saveErr != nil && !errors.Is(err, saveErr) {
+		if errors.Is(err, ErrPaused) { // The pause was not saved, so do not report ErrPaused.
 			err = nil
 		}
 		err = errors.Join(err, saveErr)
 	}
-	res := &Result{Messages: r.added, Usage: r.meter.run.Used()}
-	if errors.Is(err, ErrPaused) {
-		res.Pending = r.pending()
+	return r.result(err), err
+}
+
+func (r *run) result(err error) *Result {
+	r.catchUp()
+	s, now := r.state, time.Now()
+	res := &Result{Messages: r.added, Usage: r.meter.run.Used(), End: s.end, Joined: r.joined}
+	switch {
+	case errors.Is(err, ErrPaused), errors.Is(err, ErrToolUnavailable):
+		res.Pending = s.pending(now)
+	case s.open: // the host may send these again, so they must be whole even where the log is not
+		res.Messages = appendInCallOrder(res.Messages, unfinishedResults(s.calls, "the turn ended first")...)
+		res.Messages = append(res.Messages, stoppedReply(s.draft)...)
+	default:
+		res.More = len(s.ready(now)) > 0
 	}
-	return res, err
+	if err == nil && r.answer != nil {
+		res.Answer = r.answer.objectOf(res.Text())
+	}
+	return res
+}
+
+// closeTurn ends the open turn, if there is one, and runs nothing more.
+func (r *run) closeTurn(reason, why string) {
+	r.closeCalls(why)
+	if r.state.open {
+		r.record(Record{Messages: stoppedReply(r.state.draft), End: reason})
+	}
 }
 
 // closeCalls gives every open call a result without running it.
 func (r *run) closeCalls(why string) {
-	if len(r.calls) > 0 {
-		r.record(Record{Messages: unrun(r.calls, why)})
+	if len(r.state.calls) > 0 {
+		r.record(r.closing(r.state.calls, why))
 	}
 }
 
-func unrun(calls []openCall, why string) (results []Message) {
+// closing returns the record that answers calls, which will not go on.
+func (r *run) closing(calls []openCall, why string) Record {
+	rec := Record{Messages: unfinishedResults(calls, why)}
+	if r.canPause() {
+		(&state{Checkpoint: r.state.Checkpoint, calls: calls}).eachCall(func(owner *state, c *openCall) {
+			if c.result != nil || c.expects && c.wait == nil {
+				w := r.unlistedWait(owner, c)
+				w.Decision = c.result
+				rec.Background = append(rec.Background, w)
+			}
+		})
+	}
+	return rec
+}
+
+func unfinishedResults(calls []openCall, why string) (results []Message) {
 	for _, c := range calls {
-		if c.started {
+		switch {
+		case c.result != nil:
+			results = append(results, failure(c.ToolCall, "the result came only as the turn ended. It may follow in a later message"))
+		case c.wait != nil:
+			results = append(results, failure(c.ToolCall, "no result came, and none is awaited any more: "+why))
+		case c.started:
 			results = append(results, failure(c.ToolCall, outcomeUnknown))
-		} else {
+		default:
 			results = append(results, failure(c.ToolCall, "not run: "+why))
 		}
 	}
 	return results
 }
 
-// record applies rec now, with the usage since the last, and stores it with the next save.
-func (r *run) record(rec Record) {
-	rec.V, rec.Seq, rec.Usage = recordVersion, r.seq+1, r.meter.unrecorded.take()
-	if rec.Checkpoint != nil {
-		rec.Checkpoint.RecentCalls = r.callIDs.All()
+// stoppedReply returns the message that keeps what was shown of a cancelled reply, if anything was.
+func stoppedReply(draft string) []Message {
+	if draft == "" {
+		return nil
 	}
-	r.apply(&rec)
-	if !rec.Begin && len(rec.Messages) > 0 {
-		r.added = append(roomy(r.added), rec.Messages...)
-	}
-	if r.lease != nil {
-		rec.Time = time.Now().UTC()
-		r.unsaved = append(r.unsaved, rec)
-	}
-}
-
-// save stores what was recorded. It comes before every effect and every return.
-// After one failure nothing more is written, since the log's end is in doubt.
-func (r *run) save(ctx context.Context) error {
-	if len(r.unsaved) == 0 || r.storeErr != nil {
-		return r.storeErr
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), appendTimeout)
-	defer cancel()
-	if err := r.lease.Append(ctx, r.unsaved...); err != nil {
-		r.storeErr = fmt.Errorf("storing the session: %w", err)
-	}
-	r.unsaved = nil
-	return r.storeErr
+	m := Assistant(draft)
+	m.Stopped = true
+	return []Message{m}
 }
 
 func (r *run) event(e Event) {

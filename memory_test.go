@@ -298,7 +298,7 @@ func TestCallIDsStayUniqueInTheTranscript(t *testing.T) {
 				is(t, s.Reset(t.Context()), nil)
 			}
 		}
-		equal(t, must(s.Messages(t.Context())), all)
+		equal(t, unstamped(must(s.Messages(t.Context()))), unstamped(all))
 		is(t, pt.CheckHistory(append(all, nanoagent.User("more"))), nil)
 		call.ID = "never_seen" // signed reasoning may name it
 		equal(t, must(s.Run(t.Context(), ask("go"))).Messages[0].ToolCalls()[0].ID, call.ID)

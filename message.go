@@ -2,8 +2,10 @@ package nanoagent
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/media"
@@ -27,16 +29,26 @@ type Message struct {
 	// ID, on the first message given to [Session.Run], names the turn. A turn
 	// whose id is among the session's last 1,000 is not started again: it is
 	// finished if it was interrupted, and otherwise its result is replayed.
-	ID string `json:"id,omitempty"`
+	// A session gives an ID and a Time to each message that it stores without them.
+	ID   string    `json:"id,omitempty"`
+	Time time.Time `json:"time,omitzero"`
+
+	// Meta is the host's own data, such as a role or a locale. It is stored, and
+	// never shown to the model. Tools read that of the turn with [MetaFrom].
+	Meta map[string]string `json:"meta,omitempty"`
 
 	// Model is the "vendor/model" that wrote an assistant message.
 	Model string `json:"model,omitempty"`
 
-	// These describe a tool message.
+	// These describe a tool message. The first three are also set on the user
+	// message that brings the result of a call in the background: see [Wait].
 	CallID   string `json:"call_id,omitempty"`
 	ToolName string `json:"tool_name,omitempty"`
 	IsError  bool   `json:"is_error,omitempty"`
 	Final    bool   `json:"final,omitempty"` // the tool ended the run: see [Output.Final]
+
+	// Stopped marks as much of a reply as had been shown when it was cancelled.
+	Stopped bool `json:"stopped,omitempty"`
 }
 
 // A PartKind says which fields of a [Part] are set.
@@ -57,6 +69,9 @@ type Part struct {
 	MediaType string    `json:"media_type,omitempty"`
 	Data      []byte    `json:"data,omitempty"`
 	Call      *ToolCall `json:"call,omitempty"`
+
+	// Blob stands in for the Data of a file inside a store. See [FileSkipper].
+	Blob string `json:"blob,omitempty"`
 
 	// Signature is whatever the provider needs to send this part back unchanged,
 	// such as signed or encrypted reasoning. It goes only to [Message.Model].
@@ -154,7 +169,7 @@ func (m Message) ToolCalls() []ToolCall {
 
 // Clone returns a copy that can be edited. Only the Data of files stays shared.
 func (m Message) Clone() Message {
-	m.Parts = slices.Clone(m.Parts)
+	m.Parts, m.Meta = slices.Clone(m.Parts), maps.Clone(m.Meta)
 	for i, p := range m.Parts {
 		if p.Call != nil {
 			call := *p.Call

@@ -1,20 +1,23 @@
 package nanoagent
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 )
 
 // Middleware wraps the work of a run as an http.Handler is wrapped, for
-// guardrails, audit and metrics. Any field may be nil. Each is called once per run.
+// audit, metrics and access rules. To keep text from being shown or stored, use a [Guard]. Any field may be nil. Each is called once per run.
 type Middleware struct {
 	// Turn wraps the whole run. It may change the input, which is nil on a resume.
+	// What it changes in the result has already been streamed and stored.
 	Turn func(next TurnFunc) TurnFunc
 
 	// Model wraps each attempt at a model call. It gets its own copy of the
 	// request, so edits reach the model and leave the history as it was.
 	// A tool that it takes out of the request cannot be run by the reply.
+	// [Request.Consolidation] tells a consolidation from a step.
 	Model func(next ChatFunc) ChatFunc
 
 	// Tool wraps each call that passed validation and approval, and those that a tool
@@ -43,11 +46,14 @@ func wrap[F any](all []Middleware, pick func(Middleware) func(F) F, inner F) (_ 
 type tap struct {
 	call    *modelCall
 	mu      sync.Mutex
-	replies []paid
+	replies []providerReply
+
+	// passedOn is the request that went deepest. It is the one that was answered if a middleware answers by itself.
+	passedOn *Request
 }
 
-// A paid is what one call to the provider returned.
-type paid struct {
+// A providerReply is what one call to the provider returned.
+type providerReply struct {
 	Response
 	request *Request
 	failed  bool
@@ -74,15 +80,15 @@ func (t *tap) kept(resp *Response, failed bool) int {
 // chat runs the middleware, and counts the replies that it paid for and dropped.
 // It also returns the request that the model answered.
 func (c *modelCall) chat(ctx context.Context, req *Request) (_ *Response, answered *Request, _ error) {
-	if !c.run.wrapped {
+	if !c.run.speaker.wrapsModel {
 		resp, err := c.run.askProvider(ctx, req)
 		return resp, req, err
 	}
 	t, answered := &tap{call: c}, req.Clone()
-	resp, err := c.run.chat(context.WithValue(ctx, tapKey{}, t), answered)
+	resp, err := c.run.speaker.chat(context.WithValue(ctx, tapKey{}, t), answered)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	kept := t.kept(resp, err != nil)
+	kept, answered := t.kept(resp, err != nil), cmp.Or(t.passedOn, answered)
 	for i := range t.replies {
 		if i == kept {
 			answered = t.replies[i].request
@@ -93,43 +99,37 @@ func (c *modelCall) chat(ctx context.Context, req *Request) (_ *Response, answer
 	return resp, answered, err
 }
 
+// modelMiddleware picks m's Model middleware, with a next that notes what it passes on.
+func modelMiddleware(m Middleware) func(ChatFunc) ChatFunc {
+	if m.Model == nil {
+		return nil
+	}
+	return func(next ChatFunc) ChatFunc {
+		return m.Model(func(ctx context.Context, req *Request) (*Response, error) {
+			if t, ok := ctx.Value(tapKey{}).(*tap); ok {
+				t.mu.Lock()
+				t.passedOn = req
+				t.mu.Unlock()
+			}
+			return next(ctx, req)
+		})
+	}
+}
+
+func toolMiddleware(m Middleware) func(CallFunc) CallFunc { return m.Tool }
+
 // callModel is what the innermost middleware calls.
 func (r *run) callModel(ctx context.Context, req *Request) (*Response, error) {
 	t, ok := ctx.Value(tapKey{}).(*tap)
 	if ok && req.OnDelta != nil {
-		t.call.reset() // middleware may ask twice
+		t.call.display.reset() // middleware may ask twice
 	}
 	resp, err := r.askProvider(ctx, req)
 	if ok && resp != nil {
 		req = &Request{Tools: slices.Clone(req.Tools), Settings: req.Settings} // middleware may edit its own for another call
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.replies = append(t.replies, paid{*resp, req, err != nil})
+		t.replies = append(t.replies, providerReply{*resp, req, err != nil})
 	}
 	return resp, err
-}
-
-type (
-	tapKey     struct{}
-	sessionKey struct{}
-	jobKey     struct{}
-
-	// insideToolKey holds the job whose tool, rather than its middleware, has the context.
-	insideToolKey struct{}
-)
-
-// KeyFrom returns the key of the session that ctx belongs to. Tools and
-// middleware should take the user's identity from here, never from arguments.
-func KeyFrom(ctx context.Context) (Key, bool) {
-	key, ok := ctx.Value(sessionKey{}).(Key)
-	return key, ok
-}
-
-// IdempotencyKey returns a string that is unique to the running tool call and
-// the same when that call runs again after a crash. Outside a run it is empty.
-func IdempotencyKey(ctx context.Context) string {
-	if j, ok := ctx.Value(jobKey{}).(*job); ok && j.run != nil {
-		return j.idempotencyKey()
-	}
-	return ""
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/nanoagent/nanoagent/internal/retry"
 	"github.com/nanoagent/nanoagent/internal/spend"
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
@@ -23,32 +22,40 @@ var errNoResponse = fmt.Errorf("%w: the provider returned neither a response nor
 
 // A modelCall gets one reply, through as many attempts as the limits allow.
 type modelCall struct {
-	run  *run
-	live bool // its deltas and retries are events
-	once bool // it is not retried
+	run     *run
+	display *display // nil if its deltas and retries are not events
+	guards  guards   // none for a consolidation, whose reply nobody is shown
+	once    bool     // it is not retried
 
+	began    time.Time
+	retries  int
 	answered *Request // what the provider was sent for the last reply
+	blocked  bool     // a guard has put its own reply in place of that one
+}
 
-	think          text.ThinkSplitter
-	shownText      int // bytes
-	shownReasoning bool
+func (r *run) newModelCall(shown bool) *modelCall {
+	c := &modelCall{run: r, guards: r.speaker.guards}
+	if shown {
+		c.display = &display{run: r}
+	}
+	return c
 }
 
 func (c *modelCall) send(ctx context.Context, req *Request) (*Response, error) {
 	r := c.run
 	for retries := 0; ; retries++ {
-		if err := errors.Join(r.save(ctx), ctx.Err()); err != nil {
+		if err := errors.Join(r.journal.save(ctx), ctx.Err()); err != nil {
 			return nil, err
 		}
 		resp, err := c.attempt(ctx, req)
-		if err == nil || ctx.Err() != nil || !Retryable(err) || c.once || r.limits.Retries < 0 {
+		if err == nil || ctx.Err() != nil || !Retryable(err) || errors.Is(err, errGuard) || c.once || r.limits.Retries < 0 {
 			return resp, err
 		}
 		wait, ok := backoff(ctx, err, r.limits.RetryDelay, retries)
 		if !ok || retries == r.limits.Retries {
 			return nil, fmt.Errorf("giving up after attempt %d: %w", retries+1, err)
 		}
-		c.again(ctx, err, wait)
+		c.announceRetry(ctx, err, wait)
 		if !retry.Sleep(ctx, wait) {
 			return nil, err
 		}
@@ -71,20 +78,13 @@ func backoff(ctx context.Context, err error, first time.Duration, retries int) (
 	return wait, !limited || time.Until(deadline) > wait
 }
 
-// again announces another attempt.
-func (c *modelCall) again(ctx context.Context, err error, wait time.Duration) {
+// announceRetry takes back what the last attempt showed, and says that another follows.
+func (c *modelCall) announceRetry(ctx context.Context, err error, wait time.Duration) {
 	c.run.warn(ctx, "retrying model call", err)
-	c.reset()
-	if c.live {
+	if c.retries++; c.display != nil {
+		c.display.reset()
 		c.run.emit(Event{Kind: EventRetry, Err: err, Wait: wait})
 	}
-}
-
-func (c *modelCall) reset() {
-	if c.shownText > 0 || c.shownReasoning {
-		c.run.emit(Event{Kind: EventReset})
-	}
-	*c = modelCall{run: c.run, live: c.live, once: c.once, answered: c.answered}
 }
 
 func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error) {
@@ -101,8 +101,8 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 		log.LogAttrs(ctx, slog.LevelInfo, "model request", slog.String("model", req.Model.Model), slog.String("base_url", req.Model.BaseURL),
 			slog.Int("messages", len(req.Messages)), slog.Int("tools", len(req.Tools)))
 	}
-	if c.live {
-		req.OnDelta = func(d Delta) { pass.Yield(func() { c.delta(d) }) }
+	if c.display != nil {
+		req.OnDelta = func(d Delta) { pass.Yield(func() { c.display.delta(ctx, d) }) }
 	}
 	resp, answered, err := c.chat(ctx, req)
 	if resp == nil {
@@ -123,14 +123,18 @@ func (c *modelCall) attempt(ctx context.Context, req *Request) (*Response, error
 	if err := checkReply(resp, answered.Tools); err != nil {
 		return nil, err
 	}
+	if resp, c.blocked, err = c.guards.checkReply(ctx, resp); err != nil {
+		c.display.reset()
+		return nil, err
+	}
 	c.answered = answered
-	c.showRest(resp)
+	c.display.finish(&resp.Message)
 	return resp, nil
 }
 
 // describeModel asks the provider about its model, and keeps the run inside the model's window.
 func (r *run) describeModel() (info ModelInfo) {
-	if d, ok := r.agent.Provider.(interface{ Describe() ModelInfo }); ok {
+	if d, ok := r.step.Provider.(interface{ Describe() ModelInfo }); ok {
 		info = d.Describe()
 	}
 	if info.ContextTokens > 0 && info.ContextTokens < r.limits.ContextTokens {
@@ -139,41 +143,4 @@ func (r *run) describeModel() (info ModelInfo) {
 		r.limits = limits.withDefaults()
 	}
 	return info
-}
-
-// showRest shows what a reply's deltas did not.
-func (c *modelCall) showRest(resp *Response) {
-	if !c.live {
-		return
-	}
-	c.show(c.think.Flush())
-	answer := resp.Message.Text()
-	if c.shownText > len(answer) { // part of it has turned out to be reasoning
-		c.reset()
-	}
-	// Some providers cannot stream.
-	if !c.shownReasoning && c.shownText == 0 {
-		c.show("", resp.Message.Reasoning())
-	}
-	if c.shownText == 0 {
-		c.show(answer, "")
-	}
-}
-
-func (c *modelCall) delta(d Delta) {
-	c.show("", d.Reasoning)
-	if d.Text != "" {
-		c.show(c.think.Write(d.Text))
-	}
-}
-
-func (c *modelCall) show(answer, reasoning string) {
-	if reasoning != "" {
-		c.shownReasoning = true
-		c.run.emit(Event{Kind: EventReasoning, Text: reasoning})
-	}
-	if answer != "" {
-		c.shownText += len(answer)
-		c.run.emit(Event{Kind: EventText, Text: answer})
-	}
 }

@@ -42,6 +42,7 @@ func offeredName(tools []ToolSpec, name string) (string, bool) {
 	if validName(name) || offers(tools, name) {
 		return name, offers(tools, name)
 	}
+	name = strings.TrimFunc(name, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
 	for _, prefix := range []string{"functions.", "function.", "default_api.", "default_api:", "tools.", "call:"} {
 		name = strings.Replace(name, prefix, "", 1)
 	}

@@ -50,7 +50,7 @@ func TestNoToolRunsWhenToolsAreOff(t *testing.T) {
 func TestDebrisOnANameIsDropped(t *testing.T) {
 	for name, runs := range map[string]bool{
 		"tide\n": true, " tide ": true, "functions.tide:0": true, "tide<|channel|>commentary": true, "tide</arg_value>": true,
-		"default_api.tide": true, `"tide"`: true, "<function=tide": true, "tide()": true, "<｜DSML｜>tide": true,
+		"\ufefftide\u200b": true, "tide\u00a0": true, "default_api.tide": true, `"tide"`: true, "<function=tide": true, "tide()": true, "<｜DSML｜>tide": true,
 		"tide\nmoon": false, "tides": false, "high_tide": false, "sea.tide": false, "tide table": false, "tide.delete": false, "<|constrain|>json": false,
 	} {
 		var ran []int
@@ -165,4 +165,18 @@ func TestManyFilesCostLittle(t *testing.T) {
 	result := must(newAgent(pt.New(t, pt.Call("album", none{}), pt.Reply("ok")), album).Run(t.Context(), ask("go"))).Messages[1]
 	equal(t, len(result.Parts), 1001)
 	equal(t, strings.Contains(result.Text(), "first 1000 of 3000"), true)
+}
+
+func TestToolStaysHiddenBehindARouter(t *testing.T) {
+	var ran []int
+	other := pt.New(t, pt.Call("drop_db", number{1}), pt.Reply("ok"))
+	a := newAgent(pt.New(t), recorder("drop_db", &ran))
+	a.Middleware = []nanoagent.Middleware{hiding("drop_db"), {Model: func(nanoagent.ChatFunc) nanoagent.ChatFunc { return other.Chat }}}
+	must(a.Run(t.Context(), ask("go")))
+	equal(t, ran, nil)
+}
+
+func TestAnswerBesideRealReasoningStaysWhole(t *testing.T) {
+	const answer = "It ends its reasoning with this line:\n</think>\nThen it answers."
+	equal(t, must(newAgent(pt.New(t, pt.Together(pt.Think("Hm."), pt.Reply(answer)))).Run(t.Context(), ask("go"))).Text(), answer)
 }

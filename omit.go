@@ -18,9 +18,9 @@ const (
 	oldFile = "it was shown earlier"
 )
 
-// replaced returns msgs with each part of msgs[from:to] swapped for what swap returns,
+// replaceParts returns msgs with each part of msgs[from:to] swapped for what swap returns,
 // unless that is nil. A part without a kind is left out. It returns nil if nothing changed.
-func replaced(msgs []Message, from, to int, swap func(Role, Part) *Part) (out []Message) {
+func replaceParts(msgs []Message, from, to int, swap func(Role, Part) *Part) (out []Message) {
 	for i := from; i < to; i++ {
 		var parts []Part
 		for j, p := range msgs[i].Parts {
@@ -44,7 +44,7 @@ func replaced(msgs []Message, from, to int, swap func(Role, Part) *Part) (out []
 
 // withoutSignatures returns msgs with no signed reasoning and no signature, or nil if there is none.
 func withoutSignatures(msgs []Message) []Message {
-	return replaced(msgs, 0, len(msgs), func(_ Role, p Part) *Part {
+	return replaceParts(msgs, 0, len(msgs), func(_ Role, p Part) *Part {
 		if p.Signature == "" {
 			return nil
 		}
@@ -55,7 +55,7 @@ func withoutSignatures(msgs []Message) []Message {
 	})
 }
 
-func inPlaceOf(p Part, why string) *Part {
+func noteForFile(p Part, why string) *Part {
 	if p.Kind != PartFile {
 		return nil
 	}
@@ -63,16 +63,16 @@ func inPlaceOf(p Part, why string) *Part {
 	return new(Text(fmt.Sprintf("[An attached %s is left out here: %s.]", kind, why)))
 }
 
-// withoutFiles returns msgs with a note in place of each file in msgs[from:to], or nil if there is none.
-func withoutFiles(msgs []Message, from, to int, why string) []Message {
-	return replaced(msgs, from, to, func(_ Role, p Part) *Part { return inPlaceOf(p, why) })
+// omitFiles returns msgs with a note in place of each file in msgs[from:to], or nil if there is none.
+func omitFiles(msgs []Message, from, to int, why string) []Message {
+	return replaceParts(msgs, from, to, func(_ Role, p Part) *Part { return noteForFile(p, why) })
 }
 
-// lightened returns msgs with, from the given one on, no long arguments and no files in results, or nil if there are none.
-func lightened(msgs []Message, from int) []Message {
-	return replaced(msgs, from, len(msgs), func(role Role, p Part) *Part {
+// omitBulk returns msgs with, from the given one on, no long arguments and no files in results, or nil if there are none.
+func omitBulk(msgs []Message, from int) []Message {
+	return replaceParts(msgs, from, len(msgs), func(role Role, p Part) *Part {
 		if role == RoleTool {
-			return inPlaceOf(p, couldNotTake)
+			return noteForFile(p, couldNotTake)
 		}
 		if p.Call == nil || len(p.Call.Args) <= 1000 {
 			return nil
@@ -124,7 +124,7 @@ func clipped(parts []Part, limit int) []Part {
 
 func (r *run) dropOldFiles() {
 	var files, size, keepFrom int
-	for i, m := range slices.Backward(r.Context) {
+	for i, m := range slices.Backward(r.state.Context) {
 		for _, p := range m.Parts {
 			if p.Kind == PartFile {
 				files, size = files+1, size+len(p.Data)
@@ -133,13 +133,13 @@ func (r *run) dropOldFiles() {
 		if files <= maxContextFiles/4 && size <= maxContextFileBytes/4 {
 			keepFrom = i
 		} else if keepFrom == 0 {
-			keepFrom = len(r.Context)
+			keepFrom = len(r.state.Context)
 		}
 	}
 	if files <= maxContextFiles && size <= maxContextFileBytes {
 		return
 	}
-	if msgs := withoutFiles(r.Context, 0, min(keepFrom, unseen(r.Context)), oldFile); msgs != nil {
+	if msgs := omitFiles(r.state.Context, 0, min(keepFrom, afterLastReply(r.state.Context)), oldFile); msgs != nil {
 		r.record(Record{Checkpoint: new(r.withContext(msgs))})
 	}
 }

@@ -15,18 +15,15 @@ import (
 // request shows the model c. Only a checkpoint changes what comes before the new messages.
 func (r *run) request(c *Checkpoint) *Request {
 	req := &Request{
-		Instructions: prompt.Instructions(r.agent.Instructions, c.Memory, c.Summary),
-		Messages:     sendable(c.Context),
-		Tools:        r.agent.Tools.sharedSpecs(),
-		Settings:     r.agent.Settings,
+		Instructions: prompt.Instructions(r.step.Instructions, c.Memory, c.Summary),
+		Messages:     inSendableOrder(c.Context),
+		Tools:        r.step.Tools.sharedSpecs(),
+		Settings:     r.step.Settings,
 		Cache:        &r.cache,
 	}
 	if r.answer != nil {
-		req.AnswerSchema = r.answer.schema
+		req.AnswerSchema = r.answer.schema.Portable
 		req.Instructions = prompt.Paragraphs(req.Instructions, prompt.AnswerAs(req.AnswerSchema))
-	}
-	if r.Steps > 0 && req.Settings.ToolChoice != "none" {
-		req.Settings.ToolChoice = ""
 	}
 	return req
 }
@@ -40,19 +37,21 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 	switch page, shown, ok := r.loadMemory(ctx); {
 	case !ok:
 		news = prompt.NoMemory
-	case shown == r.knownMemory:
-	case len(r.Context) == 0 || page == "": // no prefix to keep, or erased and not to be sent again
-		msgs := slices.Clone(r.Context)
+	case shown == r.state.knownMemory:
+	case len(r.state.Context) == 0 || page == "": // no prefix to keep, or erased and not to be sent again
+		msgs := slices.Clone(r.state.Context)
 		for i, m := range msgs {
 			if last := len(m.Parts) - 1; m.Role == RoleUser && last > 0 && prompt.QuotesMemory(m.Parts[last].Text) {
 				msgs[i].Parts = m.Parts[:last:last]
 			}
 		}
-		r.record(Record{Checkpoint: &Checkpoint{Memory: shown, Summary: r.Summary, Context: msgs, Room: r.Room, WithheldFacts: r.WithheldFacts, RecentTurns: r.RecentTurns}})
+		c := r.state.betweenTurns()
+		c.Memory, c.Context = shown, msgs
+		r.record(Record{Checkpoint: &c})
 	default:
-		rec.Memory, news = &shown, prompt.MemoryNews(r.knownMemory, shown, page)
+		rec.Memory, news = &shown, prompt.MemoryNews(r.state.knownMemory, shown, page)
 	}
-	rec.Briefing = prompt.Briefing(briefing, news)
+	rec.Briefing = prompt.Briefing(briefing, prompt.Effects(r.state.Effects), news)
 }
 
 // loadMemory returns the owner's facts, and as much of them as the prompt shows.
@@ -64,11 +63,11 @@ func (r *run) loadMemory(ctx context.Context) (page, shown string, ok bool) {
 	page, err := r.agent.Memory.Facts(ctx, r.key.Owner)
 	if err != nil {
 		r.warn(ctx, "reading memory", err)
-		return r.knownMemory, r.knownMemory, false
+		return r.state.knownMemory, r.state.knownMemory, false
 	}
 	page = strings.TrimSpace(strings.ReplaceAll(text.Valid(page), "\r\n", "\n"))
-	page = withoutFacts(page, r.WithheldFacts)
+	page = withoutFacts(page, r.state.WithheldFacts)
 	return page, facts.Fit(page, r.room(r.limits.MemoryBytes)), true
 }
 
-func (r *run) room(limit int) int { return min(limit, cmp.Or(r.Room, limit)) }
+func (r *run) room(limit int) int { return min(limit, cmp.Or(r.state.Room, limit)) }

@@ -60,6 +60,9 @@ type Request struct {
 	// Instructions already say so; a provider adds its vendor's schema mode if it can.
 	AnswerSchema json.RawMessage `json:",omitempty"`
 
+	// Consolidation is set if the request asks for a session's summary, and not for a step of a turn.
+	Consolidation bool `json:",omitempty"`
+
 	// Model is what the provider's Describe method said, for middleware.
 	Model ModelInfo `json:",omitzero"`
 
@@ -95,11 +98,19 @@ type Settings struct {
 
 	// ToolChoice is "auto", "none", "required" or the name of a tool. The last
 	// two hold for a turn's first model call only, or the turn could never end.
+	// [Agent.Prepare] can set them for any step.
 	ToolChoice string
 }
 
 // A Delta is a piece of a reply on its way.
-type Delta struct{ Text, Reasoning string }
+type Delta struct {
+	Text, Reasoning string
+
+	// Args is the next piece of the arguments of Call, which has only its ID and Name. These
+	// are a preview: a provider may send none, and only the Response says what was called.
+	Call *ToolCall
+	Args string
+}
 
 // A Response is a model's whole reply.
 type Response struct {

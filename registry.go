@@ -110,7 +110,7 @@ func newEntry(tool Tool) (*entry, error) {
 		}
 		e.schema = s
 	}
-	e.spec.Schema, e.spec.NeedsApproval = e.schema.Portable, nil
+	e.spec.Schema, e.spec.NeedsApproval, e.spec.Check, e.spec.Describe = e.schema.Portable, nil, nil, nil
 	return e, nil
 }
 
@@ -162,25 +162,24 @@ func (r *Registry) Call(ctx context.Context, name string, args json.RawMessage) 
 		return Output{}, unknownTool(name, r.sharedSpecs())
 	}
 	call := ToolCall{Name: name, Args: args}
-	settleArgs(&call)
-	j := r.prepare(call)
-	if j.err != nil {
-		return Output{}, j.err
-	}
-	if j.needsApproval {
-		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
-	}
-	run := callTool
-	if outer, ok := ctx.Value(jobKey{}).(*job); ok { // a tool that calls others stays inside its run's limits
-		j.origin = origin{run: outer.run, outer: outer, emit: outer.emit}
-		j.call.ID = outer.call.ID + "." + strconv.Itoa(outer.count(""))
+	normalizeArgs(&call)
+	inv, run := r.prepare(call), callTool
+	if outer, ok := ctx.Value(invocationKey{}).(*invocation); ok { // a tool that calls others stays inside its run's limits
+		inv.origin = origin{run: outer.run, speaker: outer.speaker, outer: outer, fromTool: true, emit: outer.emit}
+		inv.call.ID = outer.call.ID + "." + strconv.Itoa(outer.count(""))
 		// A call that middleware itself makes must not come back to it without end.
 		if ctx.Value(insideToolKey{}) == outer {
-			run = outer.run.call
+			run = outer.speaker.call
 		}
 	}
-	j.invoke(ctx, run, defaultToolTimeout)
-	return j.out, j.err
+	if inv.check(ctx); inv.err != nil {
+		return Output{}, inv.err
+	}
+	if inv.needsApproval {
+		return Output{}, fmt.Errorf("%s: %w", name, ErrNeedsApproval)
+	}
+	inv.invoke(ctx, run, defaultToolTimeout)
+	return inv.out, inv.err
 }
 
 // find returns the named tool, or nil.

@@ -13,7 +13,7 @@ import (
 const couldNotTake = "the model could not take it. Say so if it matters"
 
 func rejected(err error) bool {
-	return errors.Is(err, ErrBadRequest) || errors.Is(err, ErrRefused) || errors.Is(err, ErrContextFull)
+	return (errors.Is(err, ErrBadRequest) || errors.Is(err, ErrRefused) || errors.Is(err, ErrContextFull)) && !errors.Is(err, errGuard)
 }
 
 // sendLess keeps one part of a prompt from failing every later request. Vendors do
@@ -21,12 +21,12 @@ func rejected(err error) bool {
 func (r *run) sendLess(ctx context.Context, c *modelCall, cause error) (*Response, error) {
 	tries := r.withoutSuspects(errors.Is(cause, ErrBadRequest))
 	if errors.Is(cause, ErrContextFull) {
-		tries = r.squeezed()
-	} else if msgs := withoutSignatures(r.Context); msgs != nil && blamesReasoning(cause) {
+		tries = r.smallerPrompts()
+	} else if msgs := withoutSignatures(r.state.Context); msgs != nil && blamesReasoning(cause) {
 		tries = slices.Insert(tries, 0, r.withContext(msgs)) // first, or a file would be dropped in its place
 	}
 	for _, try := range tries {
-		c.again(ctx, cause, 0)
+		c.announceRetry(ctx, cause, 0)
 		resp, err := c.send(ctx, r.request(&try))
 		if err == nil {
 			r.record(Record{Checkpoint: &try})
@@ -56,19 +56,19 @@ func (r *run) withoutSuspects(files bool) (tries []Checkpoint) {
 			tries = append(tries, r.withContext(msgs))
 		}
 	}
-	split, end := unseen(r.Context), len(r.Context)
+	split, end := afterLastReply(r.state.Context), len(r.state.Context)
 	if files {
-		add(withoutFiles(r.Context, split, end, couldNotTake))
-		add(withoutFiles(r.Context, 0, split, couldNotTake))
+		add(omitFiles(r.state.Context, split, end, couldNotTake))
+		add(omitFiles(r.state.Context, 0, split, couldNotTake))
 		if len(tries) == 2 {
-			add(withoutFiles(r.Context, 0, end, couldNotTake))
+			add(omitFiles(r.state.Context, 0, end, couldNotTake))
 		}
 	}
-	if split >= r.TurnStart {
+	if split >= r.state.TurnStart {
 		return tries
 	}
-	msgs := slices.Clone(r.Context)
-	for i := split; i < r.TurnStart; i++ {
+	msgs := slices.Clone(r.state.Context)
+	for i := split; i < r.state.TurnStart; i++ {
 		if msgs[i].Role != RoleAssistant {
 			msgs[i].Parts = []Part{noteFor(&msgs[i], Text(""))}
 		}
@@ -77,25 +77,25 @@ func (r *run) withoutSuspects(files bool) (tries []Checkpoint) {
 	return tries
 }
 
-// squeezed serves a window that is full with nothing left to consolidate. It
+// smallerPrompts serves a window that is full with nothing left to consolidate. It
 // lightens the last step, and then gives memory and the summary ever less room.
-func (r *run) squeezed() (tries []Checkpoint) {
-	if r.lease == nil { // the host keeps the history, and must shorten it
+func (r *run) smallerPrompts() (tries []Checkpoint) {
+	if !r.isSession() { // the host keeps the history, and must shorten it
 		return nil
 	}
-	c, size := r.withContext(r.Context), r.size()
+	c, size := r.withContext(r.state.Context), r.state.size()
 	add := func() {
 		if c.size() < size*19/20 {
 			tries, size = append(tries, c), c.size()
 		}
 	}
-	if msgs := lightened(r.Context, max(unseen(r.Context)-1, r.TurnStart)); msgs != nil {
+	if msgs := omitBulk(r.state.Context, max(afterLastReply(r.state.Context)-1, r.state.TurnStart)); msgs != nil {
 		c.Context = msgs
 	}
 	add()
 	for notes := max(len(c.Memory), len(c.Summary)); notes > 100; notes = c.Room {
 		c.Room = notes / 3
-		c.Memory, c.Summary = facts.Fit(r.knownMemory, c.Room), text.Clip(r.Summary, c.Room)
+		c.Memory, c.Summary = facts.Fit(r.state.knownMemory, c.Room), text.Clip(r.state.Summary, c.Room)
 		add()
 	}
 	return tries

@@ -15,7 +15,7 @@ import (
 func withoutThinkTags(resp *Response) *Response {
 	whole := join(resp.Message.Parts, PartText, "")
 	answer, reasoning := text.SplitThink(whole)
-	if len(answer) == len(whole) {
+	if len(answer) == len(whole) && !slices.ContainsFunc(resp.Message.Parts, func(p Part) bool { return p.Kind == PartReasoning }) {
 		answer, reasoning, _ = text.SplitUnopenedThink(whole)
 	}
 	if len(answer) == len(whole) && resp.Message.Role == RoleAssistant {
@@ -76,8 +76,8 @@ func faultCutCalls(m Message) Message {
 	return m
 }
 
-// settleReply puts a model's message in its final form, and reports whether it says anything.
-func settleReply(m Message, callIDs *ids.Calls) (_ Message, says bool) {
+// normalizeReply puts a model's message in its final form, and reports whether it says anything.
+func normalizeReply(m Message, callIDs *ids.Calls) (_ Message, hasContent bool) {
 	parts := make([]Part, 0, len(m.Parts))
 	for _, p := range m.Parts {
 		p.Text = text.Valid(p.Text)
@@ -85,13 +85,13 @@ func settleReply(m Message, callIDs *ids.Calls) (_ Message, says bool) {
 		case p.Kind == PartCall && p.Call != nil:
 			call := *p.Call
 			call.ID = callIDs.Claim(call.ID)
-			settleArgs(&call)
-			settleName(&call)
-			p.Call, says = &call, true
+			normalizeArgs(&call)
+			normalizeName(&call)
+			p.Call, hasContent = &call, true
 		case p.Kind != PartText && p.Kind != PartReasoning:
 			continue
 		case !text.Blank(p.Text) || p.Signature != "":
-			p.Call, says = nil, says || p.Kind == PartText && !text.Blank(p.Text)
+			p.Call, hasContent = nil, hasContent || p.Kind == PartText && !text.Blank(p.Text)
 		default: // vendors refuse a blank part, but it may be what separates two words
 			if last >= 0 && parts[last].Kind == p.Kind && parts[last].Signature == "" {
 				parts[last].Text += p.Text
@@ -101,11 +101,11 @@ func settleReply(m Message, callIDs *ids.Calls) (_ Message, says bool) {
 		parts = append(parts, p)
 	}
 	m.Role, m.Parts = RoleAssistant, parts
-	return m, says
+	return m, hasContent
 }
 
-// settleArgs leaves a JSON object in Args: the model's, repaired if need be, or {} and a Fault.
-func settleArgs(call *ToolCall) {
+// normalizeArgs leaves a JSON object in Args: the model's, repaired if need be, or {} and a Fault.
+func normalizeArgs(call *ToolCall) {
 	object, ok := jsonx.Object(call.Args)
 	if !ok {
 		call.RawArgs = string(call.Args)
@@ -120,13 +120,13 @@ func settleArgs(call *ToolCall) {
 		err = args.CheckDepth(object)
 	}
 	if err != nil {
-		call.Args, call.Fault = []byte("{}"), badArguments(call.Name, err).Error()
+		call.Args, call.Fault = []byte("{}"), (&argumentError{call.Name, err}).Error()
 		call.RawArgs = text.Valid(text.Clip(call.RawArgs, 1000))
 	}
 }
 
-// settleName replaces a name that no tool can have, which vendors refuse even in history.
-func settleName(call *ToolCall) {
+// normalizeName replaces a name that no tool can have, which vendors refuse even in history.
+func normalizeName(call *ToolCall) {
 	if !validName(call.Name) {
 		call.Fault = cmp.Or(call.Fault, fmt.Sprintf("unknown tool %q; use a tool's exact name", text.Short(call.Name, 100)))
 		call.Name = "invalid_tool_name"

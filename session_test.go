@@ -224,7 +224,10 @@ func TestInnerCallsHaveStableKeysOfTheirOwn(t *testing.T) {
 		return nanoagent.IdempotencyKey(ctx), nil
 	})
 	one, two := pt.Call("pay", number{1}), pt.Call("pay", number{2})
-	sub := newAgent(pt.New(t, one, two, one, pt.Reply("ok"), two, one, one, pt.Reply("ok")), pay).AsTool("sub", "")
+	agent := newAgent(pt.New(t, one, two, one, pt.Reply("ok"), two, one, one, pt.Reply("ok")), pay).AsTool("sub", "")
+	sub := nanoagent.NewTool("sub", "", func(ctx context.Context, in nanoagent.Task) (nanoagent.Output, error) {
+		return agent.Call(ctx, []byte(`{"task":"dig"}`)) // inside another tool, it keeps no records
+	})
 	sub.Idempotent = true
 	a := newAgent(pt.New(t, delegate, pt.Reply("ok")), sub)
 	dying := *a
@@ -316,7 +319,7 @@ func TestIfTurn(t *testing.T) {
 func TestNewerRecordIsRefused(t *testing.T) {
 	a := &nanoagent.Agent{Provider: pt.New(t), Store: new(memstore.Sessions)}
 	lease := must(a.Store.Hold(t.Context(), key))
-	is(t, errors.Join(lease.Append(t.Context(), nanoagent.Record{V: 2, Seq: 1}), lease.Release()), nil)
+	is(t, errors.Join(lease.Append(t.Context(), nanoagent.Record{V: 3, Seq: 1}), lease.Release()), nil)
 	_, err := a.Session(key).Run(t.Context(), ask("go"))
-	contains(t, fmt.Sprint(err), "version 2")
+	contains(t, fmt.Sprint(err), "version 3")
 }

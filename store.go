@@ -34,6 +34,21 @@ type SessionStore interface {
 	Delete(ctx context.Context, key Key) error
 }
 
+// A FileSkipper is a [SessionStore] that keeps the bytes of files apart from its records, so that
+// status, listing and following cost the same with files as without. A store need not be one.
+type FileSkipper interface {
+	// WithoutFiles returns the same store, except that its Tail and Records may leave out
+	// the Data of files, and set their Blob instead. Records read so must not be appended.
+	WithoutFiles() SessionStore
+}
+
+func withoutFiles(s SessionStore) SessionStore {
+	if skipper, ok := s.(FileSkipper); ok {
+		return skipper.WithoutFiles()
+	}
+	return s
+}
+
 // A Lease is the right to append to one session. One goroutine uses it at a time.
 type Lease interface {
 	// Context is derived from the one given to Hold. It also ends on Release, and
@@ -55,6 +70,25 @@ type Lease interface {
 type SessionInfo struct {
 	Key     Key       `json:"key"`
 	Updated time.Time `json:"updated"` // when a record was last appended
+
+	// Meta is filled in by [Agent.Sessions]. A store may leave it empty.
+	Meta map[string]string `json:"meta,omitempty"`
+}
+
+// Sessions lists an owner's sessions, sorted by id, each with what [Session.SetMeta] gave it.
+func (a *Agent) Sessions(ctx context.Context, owner string) ([]SessionInfo, error) {
+	if a.Store == nil {
+		return nil, errNoStore
+	}
+	list, err := a.Store.List(ctx, owner)
+	for i := 0; i < len(list) && err == nil; i++ {
+		status, readErr := a.Session(list[i].Key).Status(ctx)
+		if list[i].Meta, err = status.Meta, ctx.Err(); readErr != nil && err == nil && a.Logger != nil {
+			// One damaged log must not hide the others, nor keep its owner from deleting it.
+			a.Logger.WarnContext(ctx, "listing a session without its Meta", "error", readErr)
+		}
+	}
+	return list, err
 }
 
 // Erase removes an owner's sessions and [Memory]. They go together, since a log

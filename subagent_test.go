@@ -63,10 +63,12 @@ func TestSubagentCannotApproveItself(t *testing.T) {
 	yes := func(context.Context, nanoagent.ToolCall) (nanoagent.Decision, error) {
 		return nanoagent.Decision{Approve: true}, nil
 	}
-	child := newAgent(pt.New(t, pt.Call("pay", number{1}), pt.Reply("no"), pt.Call("pay", number{2}), pt.Reply("yes")), pay)
+	child := newAgent(pt.New(t, pt.Call("pay", number{0}), pt.Reply("no"), pt.Call("pay", number{1}), pt.Call("pay", number{2}), pt.Reply("yes")), pay)
 	child.Approve = yes
-	a := newAgent(pt.New(t, delegate, pt.Reply("ok"), delegate, pt.Reply("ok")), child.AsTool("sub", ""))
-	must(a.Session(key).Run(t.Context(), ask("go")))
+	a := newAgent(pt.New(t, delegate, pt.Reply("ok"), delegate, delegate, pt.Reply("ok")), child.AsTool("sub", ""))
+	must(a.Run(t.Context(), ask("go")))
+	_, err := a.Session(key).Run(t.Context(), ask("go"))
+	is(t, err, nanoagent.ErrPaused)
 	a.Approve = yes
 	must(a.Session(key).Run(t.Context(), ask("go")))
 	equal(t, ran, []int{2})

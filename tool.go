@@ -22,7 +22,7 @@ type Tool interface {
 	// Call runs the tool on arguments that the schema accepts. It must be safe for
 	// concurrent use and return soon after ctx ends, because the loop waits for it.
 	// The text of an error goes to the model and the run goes on, unless the
-	// error comes from [Abort].
+	// error comes from [Abort] or [Defer].
 	Call(ctx context.Context, args json.RawMessage) (Output, error)
 }
 
@@ -33,19 +33,21 @@ type ToolSpec struct {
 	Schema      json.RawMessage `json:"schema"` // of the arguments, an object; nil means none
 
 	// See [FuncTool] for these. The model never sees them.
-	ReadOnly      bool                            `json:"-"`
-	Idempotent    bool                            `json:"-"`
-	Timeout       time.Duration                   `json:"-"`
-	NeedsApproval func(args json.RawMessage) bool `json:"-"`
+	ReadOnly      bool                                                   `json:"-"`
+	Idempotent    bool                                                   `json:"-"`
+	Timeout       time.Duration                                          `json:"-"`
+	NeedsApproval func(args json.RawMessage) bool                        `json:"-"`
+	Check         func(ctx context.Context, args json.RawMessage) error  `json:"-"`
+	Describe      func(ctx context.Context, args json.RawMessage) string `json:"-"`
 }
 
 // An Output is what a tool gives back.
 type Output struct {
-	Parts []Part // text and files
+	Parts []Part `json:"parts"` // text and files
 
 	// Final ends the run, with this output as its answer. Later calls of the same
 	// reply do not start.
-	Final bool
+	Final bool `json:"final,omitempty"`
 }
 
 // Text returns the output's text.
@@ -63,12 +65,21 @@ func (e *abortError) Unwrap() []error { return []error{ErrStopped, e.err} }
 // A FuncTool is a [Tool] made of a function. Set its fields before the first run.
 type FuncTool[In, Out any] struct {
 	ReadOnly   bool // may run beside other read-only calls, and again after a crash
-	Idempotent bool // may run again after a crash, with the same [IdempotencyKey]
+	Idempotent bool // may run again after a crash or a cancel, with the same [IdempotencyKey]
 
 	// NeedsApproval sees the final arguments. If it returns true, a session
-	// pauses with [ErrPaused], and [Agent.Run] asks [Agent.Approve]. It may be asked
+	// pauses with [ErrPaused], and [Agent.Run] asks [Agent.Decide]. It may be asked
 	// more than once about a call.
 	NeedsApproval func(In) bool
+
+	// Check refuses a call that cannot work, such as a refund of an unknown order, before anyone is
+	// asked to approve it. Its error goes to the model. It is asked again just before the call runs,
+	// and about an approver's edit. It must change nothing.
+	Check func(ctx context.Context, in In) error
+
+	// Describe says in a sentence what a call will do, for whoever is asked to
+	// approve it: "Refund $34.50 for the Trail kettle". See [Pending.Summary].
+	Describe func(ctx context.Context, in In) string
 
 	// Timeout replaces [Limits.ToolTimeout] for this tool. Negative means none.
 	Timeout time.Duration
@@ -76,6 +87,7 @@ type FuncTool[In, Out any] struct {
 	name, description string
 	fn                func(context.Context, In) (Out, error)
 	schema            func() (*schema.Compiled, error)
+	subagent          *Agent // that fn runs, if [Agent.AsTool] made the tool
 }
 
 // NewTool makes a tool of fn, which may be a method of the host's own struct.
@@ -119,6 +131,24 @@ func (t *FuncTool[In, Out]) Spec() ToolSpec {
 			return jsonx.Unmarshal(args, &in) == nil && needs(in) // Call refuses what does not decode
 		}
 	}
+	if check := t.Check; check != nil {
+		spec.Check = func(ctx context.Context, args json.RawMessage) error {
+			var in In
+			if err := jsonx.Unmarshal(args, &in); err != nil {
+				return err
+			}
+			return check(ctx, in)
+		}
+	}
+	if describe := t.Describe; describe != nil {
+		spec.Describe = func(ctx context.Context, args json.RawMessage) string {
+			var in In
+			if jsonx.Unmarshal(args, &in) != nil {
+				return ""
+			}
+			return describe(ctx, in)
+		}
+	}
 	return spec
 }
 
@@ -133,7 +163,7 @@ func (t *FuncTool[In, Out]) compiled() (*schema.Compiled, error) {
 func (t *FuncTool[In, Out]) Call(ctx context.Context, args json.RawMessage) (Output, error) {
 	var in In
 	if err := jsonx.Unmarshal(args, &in); err != nil {
-		return Output{}, badArguments(t.name, err)
+		return Output{}, &argumentError{t.name, err}
 	}
 	out, err := t.fn(ctx, in)
 	if err != nil {
@@ -156,6 +186,14 @@ func (t *FuncTool[In, Out]) Call(ctx context.Context, args json.RawMessage) (Out
 	return Output{Parts: []Part{Text(string(data))}}, nil
 }
 
-func badArguments(tool string, cause error) error {
-	return fmt.Errorf("invalid arguments for %s: %w. The tool did not run; correct them and call it again", tool, cause)
+// An argumentError tells a model what is wrong with a call's arguments.
+type argumentError struct {
+	tool  string
+	cause error
+}
+
+func (e *argumentError) Unwrap() error { return e.cause }
+
+func (e *argumentError) Error() string {
+	return fmt.Sprintf("invalid arguments for %s: %v. The tool did not run; correct them and call it again", e.tool, e.cause)
 }

@@ -2,49 +2,49 @@ package nanoagent
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
-	named := keepID(turnID(msgs))
+	withIdentity := keepIdentity(msgs)
 	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
-		msgs = named(msgs)
+		msgs = withIdentity(msgs)
 		switch id := turnID(msgs); {
-		case id != "" && id == r.TurnID:
-			return s.carryOn(ctx, r)
-		case id != "" && ids.Known(r.RecentTurns, id):
+		case id != "" && id == r.state.TurnID:
+			return s.resumeOrReplay(ctx, r)
+		case id != "" && ids.Known(r.state.RecentTurns, id):
 			return s.replay(ctx, r, 0, id)
 		}
-		msgs, err := r.input(msgs)
-		if err != nil {
-			return nil, err
+		if r.answer != nil {
+			if err := r.answer.compile(); err != nil {
+				return nil, err
+			}
 		}
-		r.stop(endSuperseded, "the user sent a new message instead, which declines it")
-		rec := Record{Begin: true, Messages: msgs, Nonce: rand.Text()}
-		r.brief(ctx, &rec)
-		r.record(rec)
-		r.added, r.meter.turn.used = nil, Usage{}
-		return r.finish(ctx, r.loop(ctx))
+		return r.begin(ctx, msgs)
 	})
 }
 
-// keepID gives the caller's id to the first turn that middleware runs, if it rewrote
-// the input. A later turn must then not have it too, or it would pass for a repeat.
-func keepID(id string) func([]Message) []Message {
+// keepIdentity returns a function that gives the caller's id and Meta to the turns that middleware runs, if
+// it rewrote the input. Only the first gets the id, or a later one would pass for a repeat.
+func keepIdentity(original []Message) func([]Message) []Message {
+	id, meta := turnID(original), turnMeta(original)
 	turns, lent := 0, false
 	return func(msgs []Message) []Message {
-		switch turns++; {
-		case id == "" || len(msgs) == 0:
-		case turns == 1 && msgs[0].ID == "":
-			msgs, lent = slices.Clone(msgs), true
-			msgs[0].ID = id
-		case lent && msgs[0].ID == id:
-			msgs = slices.Clone(msgs)
+		if turns++; len(msgs) == 0 || id == "" && meta == nil {
+			return msgs
+		}
+		msgs = slices.Clone(msgs)
+		if turnMeta(msgs) == nil {
+			msgs[len(msgs)-1].Meta = meta
+		}
+		if turns == 1 && msgs[0].ID == "" {
+			msgs[0].ID, lent = id, true
+		} else if lent && msgs[0].ID == id {
 			msgs[0].ID = ""
 		}
 		return msgs
@@ -53,65 +53,77 @@ func keepID(id string) func([]Message) []Message {
 
 func (s *Session) resume(ctx context.Context, decisions []Decision, emit func(Event)) (*Result, error) {
 	return s.turn(ctx, nil, emit, func(ctx context.Context, r *run, _ []Message) (*Result, error) {
-		pending := r.pending()
-		for _, d := range decisions {
-			known := slices.ContainsFunc(pending, func(p Pending) bool { return p.ID == d.ID })
-			contradicted := slices.ContainsFunc(decisions, func(o Decision) bool { return o.ID == d.ID && o.Approve != d.Approve })
-			if !known || contradicted {
-				return nil, fmt.Errorf("%w: %q", ErrUnknownDecision, text.Short(d.ID, 100))
-			}
+		decisions, err := r.checkDecisions(ctx, decisions)
+		if err != nil {
+			return nil, err
 		}
 		if len(decisions) > 0 {
 			r.record(Record{Decisions: decisions})
-		}
-		return s.carryOn(ctx, r)
-	})
-}
-
-// carryOn finishes the last turn, or replays it.
-func (s *Session) carryOn(ctx context.Context, r *run) (*Result, error) {
-	switch {
-	case r.TurnSeq == 0:
-		return nil, ErrNoTurn
-	case !r.open:
-		return s.replay(ctx, r, r.TurnSeq-1, r.TurnID)
-	}
-	r.meter.turn.used = r.Usage
-	return r.finish(ctx, r.loop(ctx))
-}
-
-// replay returns the outcome of the last ended turn, past the record after, that has the given id.
-func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*Result, error) {
-	res, end, inside := &Result{Replayed: true}, "", false
-	err := s.scan(ctx, after, func(rec *Record) {
-		switch {
-		case rec.Begin:
-			if inside = turnID(rec.Messages) == id; inside {
-				res.Messages = nil
+			if err := r.journal.save(ctx); err != nil {
+				return nil, err
 			}
-		case inside:
-			res.Messages = append(res.Messages, rec.Messages...)
-			end, inside = rec.End, rec.End == ""
 		}
+		if !r.state.open && len(r.state.ready(time.Now())) > 0 {
+			r.answer = nil
+			return r.backgroundTurn(ctx)
+		}
+		return s.resumeOrReplay(ctx, r)
 	})
-	if err != nil {
+}
+
+// resumeOrReplay finishes the last turn if it is open, and otherwise returns its stored result.
+func (s *Session) resumeOrReplay(ctx context.Context, r *run) (*Result, error) {
+	switch {
+	case r.state.TurnSeq == 0:
+		return nil, ErrNoTurn
+	case !r.state.open:
+		return s.replay(ctx, r, r.state.TurnSeq-1, r.state.TurnID)
+	}
+	return r.resumeTurn(ctx)
+}
+
+// replay returns the result of the turn that id began or joined, looking past the record after.
+// For "" that is the first turn there.
+func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*Result, error) {
+	var t transcript
+	if err := s.scan(ctx, s.agent.Store, after, t.add); err != nil {
 		return nil, err
 	}
-	r.show(res.Text())
-	return res, endError(end)
-}
-
-func (r *run) stop(end, why string) {
-	if r.open {
-		r.closeCalls(why)
-		r.record(Record{End: end})
+	i := t.find(id)
+	if id == "" {
+		i = min(0, len(t.starts)-1)
 	}
+	if i < 0 {
+		return &Result{Replayed: true, End: EndStopped}, ErrStopped
+	}
+	if r.state.open && t.starts[i].seq == r.state.TurnSeq { // it joined a turn that was then paused or interrupted
+		res, err := r.resumeTurn(ctx)
+		res.Joined = slices.Concat(t.starts[i].joined, res.Joined)
+		return res, err
+	}
+	res := t.replay(i)
+	res.More = !r.state.open && len(r.state.ready(time.Now())) > 0
+	if r.answer != nil && res.End == EndAnswer {
+		res.Answer = r.answer.objectOf(res.Text())
+	}
+	r.show(res.Text())
+	return res, endError(res.End)
 }
 
 // turn runs body inside the host's middleware, holding the session.
 func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), body func(context.Context, *run, []Message) (*Result, error)) (*Result, error) {
 	r := newRun(s.agent, emit)
+	r.inbox = s.waiting
+	if msgs == nil && slices.ContainsFunc(s.agent.Middleware, func(m Middleware) bool { return m.Turn != nil }) {
+		var st state // the middleware runs before the session is held, and may ask for the turn's Meta
+		if err := s.load(ctx, withoutFiles(s.agent.Store), &st); err == nil && st.open {
+			r.turn.setMeta(st.TurnMeta)
+		}
+	}
 	return r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
+		if r.answer = s.answer; s.answer != nil && s.answer.decode == nil {
+			r.answer = new(*s.answer) // the Session may be shared
+		}
 		res := &Result{}
 		err := s.hold(ctx, r, func(ctx context.Context, r *run) error {
 			got, err := body(ctx, r, msgs)
@@ -134,40 +146,45 @@ func (s *Session) hold(ctx context.Context, r *run, body func(context.Context, *
 		return fmt.Errorf("waiting for the session: %w", err)
 	}
 	defer func() {
+		r.turn.setJournal(Key{}, nil)
 		if err := lease.Release(); err != nil { // the turn's records are safe all the same
 			r.warn(ctx, "releasing the session", err)
 		}
 	}()
-	r.key, r.lease, r.state, r.added, r.storeErr = s.key, lease, state{}, nil, nil
 	ctx = context.WithValue(lease.Context(), sessionKey{}, s.key)
-	if err := s.load(ctx, &r.state); err != nil {
+	st := new(state)
+	if err := s.load(ctx, s.agent.Store, st); err != nil {
 		return err
 	}
-	if s.only != nil && (r.TurnSeq == 0 || r.TurnID != *s.only) {
+	if s.only != nil && (st.TurnSeq == 0 || st.TurnID != *s.only) {
 		return fmt.Errorf("%w: its last is not %q", ErrNoTurn, text.Short(*s.only, 100))
 	}
+	r.key, r.state, r.journal = s.key, st, &journal{lease: lease, seq: st.seq}
+	r.added, r.joined, r.replyTools = nil, nil, nil // middleware may run several turns
+	r.turn.setJournal(s.key, r.journal)
+	r.turn.setMeta(st.TurnMeta)
 	if err := body(ctx, r); err != nil {
 		return err
 	}
-	return r.save(ctx)
+	return r.journal.save(ctx)
 }
 
-func (s *Session) load(ctx context.Context, st *state) error {
-	if s.agent.Store == nil {
+func (s *Session) load(ctx context.Context, store SessionStore, st *state) error {
+	if store == nil {
 		return errNoStore
 	}
-	records, err := s.agent.Store.Tail(ctx, s.key)
+	records, err := store.Tail(ctx, s.key)
 	if err == nil {
 		err = st.load(records)
 	}
 	return s.readError(err)
 }
 
-func (s *Session) scan(ctx context.Context, after int64, visit func(*Record)) error {
-	if s.agent.Store == nil {
+func (s *Session) scan(ctx context.Context, store SessionStore, after int64, visit func(*Record)) error {
+	if store == nil {
 		return errNoStore
 	}
-	for rec, err := range s.agent.Store.Records(ctx, s.key, after) {
+	for rec, err := range store.Records(ctx, s.key, after) {
 		if err == nil {
 			err = rec.Validate()
 		}

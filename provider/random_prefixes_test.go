@@ -46,6 +46,8 @@ func TestNoChangeOfPrefixGetsThinkingRejected(t *testing.T) {
 				sent[at&^1] = nanoagent.User("[redacted]")
 			case 5: // a window
 				sent = sent[at&^1:]
+			case 6:
+				sent[at].Parts = slices.DeleteFunc(slices.Clone(sent[at].Parts), func(p nanoagent.Part) bool { return p.Kind == nanoagent.PartReasoning })
 			}
 			agent := &nanoagent.Agent{
 				Provider: models[model], Instructions: fmt.Sprint("Edition ", edition),

@@ -16,6 +16,6 @@ func ExampleEncode() {
 	_, err = store.Encode(9, records) // the log has moved on
 	fmt.Println(errors.Is(err, nanoagent.ErrConflict))
 	// Output:
-	// {"v":1,"seq":8,"time":"0001-01-01T00:00:00Z","end":"answer"} <nil>
+	// {"v":1,"seq":8,"end":"answer"} <nil>
 	// true
 }

@@ -152,6 +152,9 @@ func mend(ctx context.Context, t *transcript) (c conversation, err error) {
 			return c, err
 		}
 	}
+	for i := range c.all { // these are the scratch store's, and would differ at the next import
+		c.all[i].ID, c.all[i].Time = "", time.Time{}
+	}
 	return c, nil
 }
 

@@ -20,9 +20,12 @@ const stampMark = "\tbound:"
 type stamp struct {
 	prefix   uint32 // the checksum of that request, without its thinking
 	previous int    // the index of the last turn whose thinking it held, or -1
+	first    int    // the index of the first such turn, before which none may be put back
 }
 
-func (s stamp) String() string { return fmt.Sprintf("%s%08x.%d", stampMark, s.prefix, s.previous) }
+func (s stamp) String() string {
+	return fmt.Sprintf("%s%08x.%d.%d", stampMark, s.prefix, s.previous, s.first)
+}
 
 func isThinking(p nanoagent.Part) bool { return p.Kind == nanoagent.PartReasoning && p.Signature != "" }
 
@@ -46,7 +49,7 @@ func cutStamps(msgs []nanoagent.Message) (unstamped []nanoagent.Message, found *
 			}
 			if found == nil {
 				unstamped, found = cloneMessages(msgs), new(stamp)
-				_, _ = fmt.Sscanf(p.Signature[at+len(stampMark):], "%x.%d", &found.prefix, &found.previous) // a damaged one matches nothing
+				_, _ = fmt.Sscanf(p.Signature[at+len(stampMark):], "%x.%d.%d", &found.prefix, &found.previous, &found.first) // a damaged one matches nothing
 			}
 			unstamped[i].Parts[j].Signature = p.Signature[:at]
 		}
@@ -75,10 +78,11 @@ func (m *Model) withoutThinking(msgs []nanoagent.Message) []nanoagent.Message {
 }
 
 // keepValidThinking sets dropThinking on the turns whose thinking would be refused, and returns
-// the index of the last turn that keeps its own, or -1. It follows the stamps back from the newest
+// the indexes of the first and last turn that keep their own, or -1. It follows the stamps back from the newest
 // valid one. Thinking without a stamp goes back, unless a later stamp skips it or shows a change.
-func keepValidThinking(turns []turn) (last int) {
-	last = -1
+func keepValidThinking(turns []turn) (first, last int) {
+	first, last = -1, -1
+	earliest := 0
 	previous, chained, changed := -1, false, false
 	for i := len(turns) - 1; i >= 0; i-- {
 		t := &turns[i]
@@ -86,7 +90,7 @@ func keepValidThinking(turns []turn) (last int) {
 		case t.bare == nil:
 			continue
 		case chained:
-			t.dropThinking = i != previous
+			t.dropThinking = i != previous || i < earliest
 		case t.stamp != nil:
 			t.dropThinking = t.stamp.prefix != t.prefix
 		default:
@@ -95,10 +99,10 @@ func keepValidThinking(turns []turn) (last int) {
 		if changed = changed || t.dropThinking; t.dropThinking {
 			continue
 		}
-		last, chained = max(last, i), t.stamp != nil
+		first, last, chained = i, max(last, i), t.stamp != nil
 		if changed = false; chained {
-			previous = t.stamp.previous
+			previous, earliest = t.stamp.previous, max(earliest, t.stamp.first)
 		}
 	}
-	return last
+	return first, last
 }

@@ -82,7 +82,7 @@ func (p *Provider) prefix(req *nanoagent.Request) (out prefix, err error) {
 		out.stamp.prefix = chainChecksums(e.headSum, turns)
 	}
 	if p.bindsThinking() {
-		out.stamp.previous = keepValidThinking(turns)
+		out.stamp.first, out.stamp.previous = keepValidThinking(turns)
 	}
 	if p.window != nil {
 		out.count = p.window.expect(req, turns, out.stamp.prefix)

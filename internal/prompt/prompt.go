@@ -50,6 +50,14 @@ func MemoryNews(known, shown, page string) string {
 	return Paragraphs(facts.Missing(addedTitle, shown, known), facts.Missing(removedTitle, known, page))
 }
 
+// Effects tells a model of the calls that ran in turns which were taken back.
+func Effects(calls []string) string {
+	if len(calls) == 0 {
+		return ""
+	}
+	return "The conversation was taken back to this point, but these calls had already run and their effects remain. Do not repeat them unless asked:\n- " + strings.Join(calls, "\n- ")
+}
+
 // QuotesMemory reports whether s is a briefing with MemoryNews in it.
 func QuotesMemory(s string) bool {
 	return strings.HasPrefix(s, "<context>") && (strings.Contains(s, addedTitle) || strings.Contains(s, removedTitle))

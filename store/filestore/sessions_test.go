@@ -126,7 +126,7 @@ func TestDamageIsNamedAndKept(t *testing.T) {
 		"somebody's notes":   {"my notes", ":1: "},
 		"UTF-16":             {utf16, "UTF-16"},
 		"a newer file":       {strings.Replace(content, `"version":1`, `"version":2`, 1), ":1: the session has format version 2"},
-		"a newer record":     {content + `{"v":2,"seq":5,"messages":7}` + "\n", "format version 2"},
+		"a newer record":     {content + `{"v":3,"seq":5,"messages":7}` + "\n", "format version 3"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			writeFile(path, c.content)

@@ -225,13 +225,13 @@ func TestImportNamesWhatItCannotCopy(t *testing.T) {
 	dir, sessions, memory := sampleFiles(t)
 	newer := nanoagent.Key{Owner: "ada", ID: "newer"} // whose unknown fields a copy would drop
 	check(errors.Join(add(t, sessions, key, note(1, "file"), note(2, "file")), add(t, s, key, note(1, "database")),
-		add(t, sessions, newer, nanoagent.Record{V: 2, Seq: 1}),
+		add(t, sessions, newer, nanoagent.Record{V: 3, Seq: 1}),
 		s.EditFacts(ctx, "Ada", adding("- Has a cat")),
 		os.WriteFile(filepath.Join(dir, "sessions", "ada", "broken.jsonl"), []byte("oops\n"), 0o600)))
 	err := s.Import(ctx, sessions, memory)
 	wantError(t, err, `session "chat" of "ada": record 1 differs`)
 	wantError(t, err, "broken.jsonl:1")
-	wantError(t, err, "format version 2")
+	wantError(t, err, "format version 3")
 	equal(t, []nanoagent.Record{note(1, "database")}, must(s.Tail(ctx, key)))
 	equal(t, 1, len(must(s.List(ctx, "Ada"))))
 	equal(t, "- Has a cat\n- Lives in Oslo\n", must(s.Facts(ctx, "Ada")))

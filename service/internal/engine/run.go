@@ -78,7 +78,7 @@ func (t *tap) run(ctx context.Context, s *nanoagent.Session, key nanoagent.Key, 
 		if readErr != nil {
 			return t.note(readErr)
 		}
-		if slices.Equal(rec.Decisions, req.Decisions) {
+		if slices.EqualFunc(rec.Decisions, req.Decisions, func(a, b nanoagent.Decision) bool { return a.ID == b.ID && a.Approve == b.Approve }) {
 			return t.resume(ctx, s, req.TurnID)
 		}
 	}

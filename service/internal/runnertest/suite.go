@@ -69,9 +69,12 @@ func order(t *testing.T, open Open) {
 
 // Refund returns tools with one that needs approval, and its count of runs.
 func Refund() (*nanoagent.Registry, *atomic.Int32) {
+	type order struct {
+		Order int `json:"order,omitempty"`
+	}
 	runs := new(atomic.Int32)
-	tool := nanoagent.NewTool("refund", "", func(context.Context, struct{}) (string, error) { runs.Add(1); return "done", nil })
-	tool.NeedsApproval = func(struct{}) bool { return true }
+	tool := nanoagent.NewTool("refund", "", func(context.Context, order) (string, error) { runs.Add(1); return "done", nil })
+	tool.NeedsApproval = func(order) bool { return true }
 	return nanoagent.NewRegistry(tool), runs
 }
 

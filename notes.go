@@ -20,11 +20,11 @@ const (
 	minNotesTokens = 4096     // a host's lower limit on replies would cut the notes
 )
 
-// digest has the model consolidate msgs, writes the result to memory and returns
+// summarize has the model consolidate msgs, writes the result to memory and returns
 // the new summary, even beside an error from memory. If they fit the window it
 // first asks in the conversation itself, where the vendor's cache pays for most of it.
-func (r *run) digest(ctx context.Context, msgs []Message, fits bool) (string, error) {
-	if r.chat == nil {
+func (r *run) summarize(ctx context.Context, msgs []Message, fits bool) (string, error) {
+	if r.step.Provider == nil {
 		return "", errNoProvider
 	}
 	r.event(Event{Kind: EventConsolidate})
@@ -37,33 +37,33 @@ func (r *run) digest(ctx context.Context, msgs []Message, fits bool) (string, er
 
 	n, err := notes.Notes{}, ErrContextFull
 	if fits {
-		asked := r.Checkpoint
+		asked := r.state.Checkpoint
 		asked.Context = append(slices.Clip(msgs), User(notes.Request))
 		n, err = r.askNotes(asking, r.request(&asked), false)
 	}
 	if errors.Is(err, ErrInvalidAnswer) || errors.Is(err, ErrContextFull) || errors.Is(err, ErrBadRequest) {
 		tools := []ToolSpec{{Name: notes.Tool, Description: "Save the notes.", Schema: notes.Schema().Portable}}
 		ask := func(prompt string) (notes.Notes, error) {
-			req := Request{Instructions: notes.Instructions, Messages: []Message{User(prompt)}, Tools: tools, Settings: r.agent.Settings}
+			req := Request{Instructions: notes.Instructions, Messages: []Message{User(prompt)}, Tools: tools, Settings: r.step.Settings}
 			return r.askNotes(asking, &req, !fits)
 		}
-		n, err = notes.Apart(transcript(msgs, maxToldBytes), r.knownMemory, r.Summary, r.limits.ContextTokens*bytesPerToken/2, ErrContextFull, ask)
+		n, err = notes.Apart(plainTranscript(msgs, maxToldBytes), r.state.knownMemory, r.state.Summary, r.limits.ContextTokens*bytesPerToken/2, ErrContextFull, ask)
 	}
 	if err != nil {
 		return "", err
 	}
-	return n.Summary, r.keep(ctx, n)
+	return n.Summary, r.saveNotes(ctx, n)
 }
 
-// digestOrArchive is digest where going on matters more than a good summary.
-func (r *run) digestOrArchive(ctx context.Context, msgs []Message, fits bool) (string, error) {
-	summary, err := r.digest(ctx, msgs, fits)
+// summarizeOrArchive is summarize where going on matters more than a good summary.
+func (r *run) summarizeOrArchive(ctx context.Context, msgs []Message, fits bool) (string, error) {
+	summary, err := r.summarize(ctx, msgs, fits)
 	if summary != "" || ctx.Err() != nil {
 		return summary, err
 	}
 	r.warn(ctx, "archiving without a summary", err)
-	n := notes.Verbatim(transcript(msgs, math.MaxInt), r.Summary)
-	return n.Summary, r.keep(ctx, n)
+	n := notes.Verbatim(plainTranscript(msgs, math.MaxInt), r.state.Summary)
+	return n.Summary, r.saveNotes(ctx, n)
 }
 
 // askNotes reads the notes from a call or from the text. The user is waiting,
@@ -73,7 +73,8 @@ func (r *run) askNotes(ctx context.Context, req *Request, retry bool) (n notes.N
 	if req.Settings.MaxTokens < minNotesTokens {
 		req.Settings.MaxTokens = 0
 	}
-	c := modelCall{run: r, once: !retry}
+	req.Consolidation, req.AnswerSchema = true, nil
+	c := &modelCall{run: r, once: !retry}
 	resp, err := c.send(ctx, req)
 	if err == nil {
 		raw := resp.Message.Text()
@@ -90,13 +91,13 @@ func (r *run) askNotes(ctx context.Context, req *Request, retry bool) (n notes.N
 	return n, err
 }
 
-// keep writes notes to the owner's memory. The history comes first, since it can undo the edit.
-func (r *run) keep(ctx context.Context, n notes.Notes) error {
+// saveNotes writes notes to the owner's memory. The history comes first, since it can undo the edit.
+func (r *run) saveNotes(ctx context.Context, n notes.Notes) error {
 	m := r.agent.Memory
 	if m == nil {
 		return nil
 	}
-	entry, forget := n.Entry(r.knownMemory)
+	entry, forget := n.Entry(r.state.knownMemory)
 	if err := m.AddHistory(ctx, r.key.Owner, HistoryEntry{time.Now(), entry}); err != nil {
 		return fmt.Errorf("writing history: %w", err)
 	}
@@ -107,8 +108,8 @@ func (r *run) keep(ctx context.Context, n notes.Notes) error {
 	return err
 }
 
-// transcript keeps up to limit bytes of each thing that the user and the model said, and the gist of the tools' work.
-func transcript(msgs []Message, limit int) string {
+// plainTranscript keeps up to limit bytes of each thing that the user and the model said, and the gist of the tools' work.
+func plainTranscript(msgs []Message, limit int) string {
 	var b strings.Builder
 	for _, m := range msgs {
 		if m.Role == RoleTool {

@@ -1,0 +1,52 @@
+package nanoagent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nanoagent/nanoagent/internal/prompt"
+)
+
+const startedInBackground = "This goes on in the background. Its result will come in a later message, so do not wait for it or call it again."
+
+// backgroundTurn starts the turn that tells the model of the oldest result that is ready, and of others with its Meta.
+func (r *run) backgroundTurn(ctx context.Context) (*Result, error) {
+	first := r.state.ready(time.Now())[0]
+	r.turn.setMeta(first.Meta)
+	if err := r.activate(ctx, r.state.Handoff); err != nil {
+		return nil, err
+	}
+	rec := Record{}
+	r.tellResults(ctx, &rec, first.Meta)
+	return r.runTurn(ctx, rec)
+}
+
+// tellResults adds to the record that begins a turn the background results that are ready, of turns with the same Meta.
+func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]string) {
+	for _, w := range r.state.ready(time.Now()) {
+		if !maps.Equal(w.Meta, meta) {
+			continue
+		}
+		inv := &invocation{call: w.Pending.Call, settled: w.Decision, origin: origin{run: r, speaker: r.speaker, key: w.Pending.ID}}
+		if inv.settled == nil {
+			inv.settled = &Decision{Error: timedOut}
+		}
+		inv.invoke(ctx, r.speaker.call, r.limits.ToolTimeout) // so that tool middleware sees the result
+		inv.out.Final = false
+		result := inv.result(r.limits.ResultBytes)
+
+		about := fmt.Sprintf("The background call %s %s has ended. This is its result, not a message from the user:\n", inv.call.Name, inv.shortArgs())
+		m := User(about + prompt.Tagged("result", result.Text()))
+		m.Parts = append(m.Parts, slices.DeleteFunc(result.Parts, func(p Part) bool { return p.Kind != PartFile })...)
+		m.ID, m.Meta, m.CallID, m.ToolName, m.IsError = w.Pending.ID, w.Meta, inv.call.ID, inv.call.Name, result.IsError
+		rec.Messages, rec.Told = append(rec.Messages, m), append(rec.Told, w.Pending.ID)
+	}
+}
+
+// unlistedWait keeps the id that an interrupted call handed out, so that a result which comes after all is not lost.
+func (r *run) unlistedWait(owner *state, c *openCall) BackgroundWait {
+	return BackgroundWait{Pending: Pending{ID: owner.waitID(c), Call: c.ToolCall, Kind: PendingHost}, Meta: r.turn.getMeta(), Unlisted: true}
+}
