@@ -252,9 +252,9 @@ func (r *run) runConcurrently(ctx context.Context, batch []*invocation) (err err
 		case <-ctx.Done():
 		}
 	}
-	done := make([]bool, len(batch))
+	done, aborting := make([]bool, len(batch)), false
 	for started, running, completed := 0, 0, 0; ; {
-		for err == nil && !r.state.final && started < len(batch) && running < r.limits.ParallelTools {
+		for err == nil && !aborting && !r.state.final && started < len(batch) && running < r.limits.ParallelTools {
 			i, inv := started, batch[started]
 			if err = r.start(ctx, inv); err != nil {
 				break
@@ -280,6 +280,11 @@ func (r *run) runConcurrently(ctx context.Context, batch []*invocation) (err err
 			done[i], running = true, running-1
 		}
 		for ; r.state.open && completed < started && done[completed]; completed++ {
+			// An abort closes the other calls, so their subagents must have stopped writing first.
+			if aborting = batch[completed].abort != nil; aborting && running > 0 {
+				cancel()
+				break
+			}
 			if e := r.complete(ctx, batch[completed]); e != nil && err == nil {
 				err = e
 				cancel()

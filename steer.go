@@ -13,6 +13,7 @@ import (
 // Steer is [Session.Run] for messages that may join a turn which is running through this same
 // Session value. They are stored and shown to the model at that turn's next step, and no tool is
 // cancelled for them. The result is then that turn's, with their id in [Result.Joined].
+// If that turn is interrupted, Steer resumes it.
 //
 // They join only a turn with the same [Message.Meta], so that nobody borrows another's
 // rights. Otherwise, or if the turn ends first, they start a turn of their own.

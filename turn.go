@@ -33,6 +33,9 @@ func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*R
 // it rewrote the input. Only the first gets the id, or a later one would pass for a repeat.
 func keepIdentity(original []Message) func([]Message) []Message {
 	id, meta := turnID(original), turnMeta(original)
+	if meta == nil && len(original) > 0 { // the input may hold history, but in a session all of it is this turn's
+		meta = original[0].Meta
+	}
 	turns, lent := 0, false
 	return func(msgs []Message) []Message {
 		if turns++; len(msgs) == 0 || id == "" && meta == nil {
