@@ -29,3 +29,8 @@ func (s chatSessions) Delete(ctx context.Context, key nanoagent.Key) error {
 func (s chatSessions) ListPage(ctx context.Context, owner, after string, limit int) ([]nanoagent.SessionInfo, error) {
 	return store.ListPage(ctx, s.SessionStore, owner, after, limit)
 }
+
+// WithoutFiles implements [nanoagent.FileSkipper], for the same reason.
+func (s chatSessions) WithoutFiles() nanoagent.SessionStore {
+	return chatSessions{store.WithoutFiles(s.SessionStore), s.gatewayDir}
+}

@@ -38,6 +38,10 @@ func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
 	if err := l.prepare(); err != nil {
 		return err
 	}
+	records, files, err := store.SplitFiles(records)
+	if err != nil {
+		return err
+	}
 	lines, err := store.Encode(l.last, records)
 	if err != nil {
 		return err
@@ -47,7 +51,10 @@ func (l *lease) Append(_ context.Context, records ...nanoagent.Record) error {
 		data = append(append(data, line...), '\n')
 	}
 	if l.log == nil {
-		return l.create(data)
+		return l.create(data, files)
+	}
+	if err := writeFiles(l.hold.root, l.name, files); err != nil {
+		return err
 	}
 	if err := l.extend(data); err != nil {
 		return errors.Join(err, l.closeLog()) // the next call finds out how the file ends
@@ -91,31 +98,48 @@ func (l *lease) prepare() error {
 }
 
 // create makes the file appear whole, so that no crash leaves one without records.
-func (l *lease) create(records []byte) error {
+func (l *lease) create(records []byte, files store.Files) error {
 	data, err := headerLine(l.key)
 	if err != nil {
 		return err
 	}
 	root, temp, dir := l.hold.root, l.hold.temp, filepath.Dir(l.name)
+	if err := removeLeftovers(root, temp); err != nil {
+		return err
+	}
 	if err := fsutil.Stage(root, temp, append(data, records...)); err != nil {
 		return err
 	}
-	// Any Delete removes the owner's folder while it is empty, so nothing slow comes between
-	// these two steps. MkdirAll says ErrExist of a folder that went while it was looking.
-	for range 1000 {
-		if err = root.MkdirAll(dir, 0o700); err == nil {
-			err = root.Rename(temp, l.name)
-		}
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
-			break
+	if len(files) > 0 {
+		if err = fsutil.SyncDir(root, lockDir); err == nil { // temp is the mark that leads to the files
+			err = writeFiles(root, l.name, files)
 		}
 	}
+	if err == nil {
+		err = retryIfPruned(func() error {
+			if err := root.MkdirAll(dir, 0o700); err != nil {
+				return err
+			}
+			return root.Rename(temp, l.name)
+		})
+	}
 	if err != nil {
-		_ = root.Remove(temp)
+		_ = removeLeftovers(root, temp)
 		prune(root, dir)
 		return err
 	}
 	return errors.Join(fsutil.SyncDir(root, dir), fsutil.SyncDir(root, "."))
+}
+
+// retryIfPruned runs fill, which makes an owner's folder and puts something in it, with nothing slow between.
+// Any Delete removes that folder while it is empty. MkdirAll says ErrExist of one that went while it was looking.
+func retryIfPruned(fill func() error) (err error) {
+	for range 1000 {
+		if err = fill(); !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	return err
 }
 
 func (l *lease) extend(data []byte) error {

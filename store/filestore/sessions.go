@@ -2,6 +2,7 @@ package filestore
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"os"
 	"path/filepath"
@@ -18,7 +19,8 @@ const (
 	lockDir = ".locks"
 )
 
-// Sessions is a [nanoagent.SessionStore] that keeps each log in OWNER/ID.jsonl.
+// Sessions is a [nanoagent.SessionStore] that keeps each log in OWNER/ID.jsonl,
+// and the images and PDFs of its records in the folder OWNER/ID.files.
 //
 // A last line that a crash cut short is dropped. Any other damage that a call
 // meets is an error that names the file and line, and the file is left as it is.
@@ -54,7 +56,7 @@ func sweep(root *os.Root) {
 		}
 		if unlock, _ := fsutil.TryLock(root, lock); unlock != nil {
 			if name != lock {
-				_ = root.Remove(name)
+				_ = removeLeftovers(root, name)
 			}
 			_, crashed = unlock(), true
 		}
@@ -94,26 +96,49 @@ func (s *Sessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease
 }
 
 // Tail implements [nanoagent.SessionStore]. It reads from the end of the file.
-func (s *Sessions) Tail(ctx context.Context, key nanoagent.Key) (tail []nanoagent.Record, err error) {
+func (s *Sessions) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	return s.tail(ctx, key, true)
+}
+
+func (s *Sessions) tail(ctx context.Context, key nanoagent.Key, withFiles bool) (tail []nanoagent.Record, err error) {
+	name := logName(key)
 	err = s.folder.read(ctx, func(root *os.Root) error {
-		return readLog(root, logName(key), func(l *log) (err error) {
-			tail, err = l.tail()
+		return readLog(root, name, func(l *log) (err error) {
+			if tail, err = l.tail(); err == nil && withFiles {
+				err = l.joinFiles(root, name, tail)
+			}
 			return err
 		})
 	})
-	return tail, err
+	if errors.Is(err, errDeleted) {
+		return s.tail(ctx, key, withFiles)
+	} else if err != nil {
+		return nil, err
+	}
+	return tail, nil
 }
 
 // Records implements [nanoagent.SessionStore]. It finds its start by bisection.
 func (s *Sessions) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
+	return s.records(ctx, key, after, true)
+}
+
+func (s *Sessions) records(ctx context.Context, key nanoagent.Key, after int64, withFiles bool) iter.Seq2[nanoagent.Record, error] {
 	return store.Records(func(visit func(nanoagent.Record) bool) error {
-		after := max(after, 0)
+		name, after, one := logName(key), max(after, 0), make([]nanoagent.Record, 1)
 		return s.folder.read(ctx, func(root *os.Root) error {
-			return readLog(root, logName(key), func(l *log) error {
-				return l.forward(ctx, after, func(rec nanoagent.Record) bool {
+			return readLog(root, name, func(l *log) error {
+				var joinErr error
+				err := l.forward(ctx, after, func(rec nanoagent.Record) bool {
+					if one[0] = rec; withFiles {
+						if joinErr = l.joinFiles(root, name, one); joinErr != nil {
+							return false
+						}
+					}
 					after = rec.Seq // in case readLog starts again
-					return visit(rec)
+					return visit(one[0])
 				})
+				return errors.Join(err, joinErr)
 			})
 		})
 	})
@@ -123,7 +148,15 @@ func (s *Sessions) Records(ctx context.Context, key nanoagent.Key, after int64) 
 func (s *Sessions) Delete(ctx context.Context, key nanoagent.Key) error {
 	name := logName(key)
 	return s.folder.change(ctx, lockStem(name), func(h *hold) error {
-		if err := h.remove(name); err != nil {
+		// The mark matters only in a crash, and a full disk must not prevent the Delete that would free it.
+		_ = h.markFiles(key)
+		if err := fsutil.Remove(h.root, name); err != nil {
+			return err
+		}
+		if err := removeFiles(h.root, name); err != nil {
+			return err
+		}
+		if err := fsutil.Remove(h.root, h.temp); err != nil {
 			return err
 		}
 		s.listings.forget(key.Owner)

@@ -3,6 +3,7 @@
 package memstore
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"maps"
@@ -27,6 +28,7 @@ type log struct {
 	records    [][]byte // encoded, so that tests see what a real store would return
 	checkpoint int      // index of the last one
 	updated    time.Time
+	files      store.Files // guarded by the store's mu
 }
 
 func (s *Sessions) log(key nanoagent.Key) log {
@@ -41,6 +43,10 @@ func (s *Sessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease
 }
 
 func (s *Sessions) append(key nanoagent.Key, records []nanoagent.Record) error {
+	records, files, err := store.SplitFiles(records)
+	if err != nil {
+		return err
+	}
 	l := s.log(key)
 	lines, err := store.Encode(int64(len(l.records)), records)
 	if err != nil {
@@ -60,6 +66,14 @@ func (s *Sessions) append(key nanoagent.Key, records []nanoagent.Record) error {
 	if i, found := slices.BinarySearch(s.ids[key.Owner], key.ID); !found {
 		s.ids[key.Owner] = slices.Insert(s.ids[key.Owner], i, key.ID)
 	}
+	if l.files == nil && files != nil {
+		l.files = store.Files{}
+	}
+	for name, data := range files {
+		if l.files[name] == nil {
+			l.files[name] = bytes.Clone(data)
+		}
+	}
 	s.logs[key] = l
 	return nil
 }
@@ -67,6 +81,14 @@ func (s *Sessions) append(key nanoagent.Key, records []nanoagent.Record) error {
 // Tail implements [nanoagent.SessionStore].
 func (s *Sessions) Tail(_ context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
 	l := s.log(key)
+	tail, err := l.tail()
+	if err == nil {
+		err = s.joinFiles(l, tail)
+	}
+	return tail, err
+}
+
+func (l log) tail() ([]nanoagent.Record, error) {
 	var tail []nanoagent.Record
 	for _, data := range l.records[l.checkpoint:] {
 		rec, err := store.Decode(data)
@@ -80,14 +102,23 @@ func (s *Sessions) Tail(_ context.Context, key nanoagent.Key) ([]nanoagent.Recor
 
 // Records implements [nanoagent.SessionStore].
 func (s *Sessions) Records(_ context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
-	return func(yield func(nanoagent.Record, error) bool) {
-		records := s.log(key).records
-		for _, data := range records[min(max(after, 0), int64(len(records))):] {
-			if rec, err := store.Decode(data); !yield(rec, err) || err != nil {
-				return
+	return s.records(key, after, true)
+}
+
+func (s *Sessions) records(key nanoagent.Key, after int64, withFiles bool) iter.Seq2[nanoagent.Record, error] {
+	return store.Records(func(visit func(nanoagent.Record) bool) error {
+		l, one := s.log(key), make([]nanoagent.Record, 1)
+		for _, data := range l.records[min(max(after, 0), int64(len(l.records))):] {
+			var err error
+			if one[0], err = store.Decode(data); err == nil && withFiles {
+				err = s.joinFiles(l, one)
+			}
+			if err != nil || !visit(one[0]) {
+				return err
 			}
 		}
-	}
+		return nil
+	})
 }
 
 // List implements [nanoagent.SessionStore].

@@ -12,15 +12,28 @@ import (
 )
 
 // appendSQL adds records only for the holder, and only after record $3.
-const appendSQL = `
+// appendWithFilesSQL also adds the files that they name, and replaces any that is damaged.
+const (
+	appendSQL          = advanceSQL + insertRecordsSQL
+	appendWithFilesSQL = advanceSQL + insertFilesSQL + insertRecordsSQL
+
+	advanceSQL = `
 	WITH s AS (
 		UPDATE nanoagent_sessions
 		SET last_seq = last_seq + cardinality($4::bytea[]), checkpoint = greatest(checkpoint, $5),
 			updated = now(), owner = coalesce(owner, $6), id = coalesce(id, $7)
 		WHERE key = $1 AND holder = $2 AND expires > now() AND last_seq = $3
-		RETURNING num)
+		RETURNING num)`
+
+	insertFilesSQL = `, files AS (
+		INSERT INTO nanoagent_files AS f (key, name, data)
+		SELECT $1, name, data FROM s, unnest($8::text[], $9::bytea[]) AS given (name, data)
+		ON CONFLICT (key, name) DO UPDATE SET data = excluded.data WHERE f.data <> excluded.data)`
+
+	insertRecordsSQL = `
 	INSERT INTO nanoagent_records (session, seq, data)
 	SELECT num, $3 + n, data FROM s, unnest($4::bytea[]) WITH ORDINALITY AS r (data, n)`
+)
 
 // refusedSQL tells why appendSQL added nothing.
 const refusedSQL = `
@@ -35,6 +48,8 @@ type batch struct {
 	after, checkpoint int64
 	lines             [][]byte
 	owner, id         []byte // only with the first record
+	fileNames         []string
+	fileData          [][]byte
 }
 
 // Append goes on through a restart of the database, for as long as ctx and the lease last.
@@ -45,7 +60,14 @@ func (l *lease) Append(ctx context.Context, records ...nanoagent.Record) (err er
 	if len(records) == 0 {
 		return nil
 	}
+	records, files, err := store.SplitFiles(records)
+	if err != nil {
+		return err
+	}
 	b := batch{after: records[0].Seq - 1}
+	for name, data := range files {
+		b.fileNames, b.fileData = append(b.fileNames, name), append(b.fileData, data)
+	}
 	if b.lines, err = store.Encode(b.after, records); err != nil {
 		return err
 	}
@@ -79,7 +101,11 @@ func (l *lease) Append(ctx context.Context, records ...nanoagent.Record) (err er
 
 func (l *lease) send(ctx context.Context, b batch) error {
 	s := l.store
-	added, err := s.exec(ctx, s.pool, appendSQL, l.row, l.token, b.after, b.lines, b.checkpoint, b.owner, b.id)
+	sql, args := appendSQL, []any{l.row, l.token, b.after, b.lines, b.checkpoint, b.owner, b.id}
+	if len(b.fileNames) > 0 {
+		sql, args = appendWithFilesSQL, append(args, b.fileNames, b.fileData)
+	}
+	added, err := s.exec(ctx, s.pool, sql, args...)
 	if err != nil || added > 0 {
 		l.inDoubt = err != nil
 		return err

@@ -46,7 +46,7 @@ func TestContracts(t *testing.T) {
 			url := c.url(t)
 			a, b := open(t, pgtest.Connect(t, url, c.edit)), open(t, pgtest.Connect(t, url, c.edit))
 			empty := func(t *testing.T) {
-				must(a.pool.Exec(t.Context(), `TRUNCATE nanoagent_sessions, nanoagent_records, nanoagent_facts, nanoagent_history`))
+				must(a.pool.Exec(t.Context(), `TRUNCATE nanoagent_sessions, nanoagent_records, nanoagent_files, nanoagent_facts, nanoagent_history`))
 			}
 			storetest.TestSessions(t, func(t *testing.T) nanoagent.SessionStore { empty(t); return replicas.Sessions(a, b) })
 			storetest.TestMemory(t, func(t *testing.T) nanoagent.Memory { empty(t); return replicas.Memory(a, b) })

@@ -12,7 +12,7 @@ import (
 var migrations embed.FS
 
 const (
-	schemaVersion = 2
+	schemaVersion = 3
 	migrationLock = 0x6e616e6f6167656e // "nanoagen"
 )
 

@@ -20,6 +20,8 @@ const (
 	pageBytes   = 1 << 20
 )
 
+var errDeleted = errors.New("the session was deleted while it was being read")
+
 // pageSQL weighs records without reading them, which octet_length does not need to.
 const pageSQL = `
 	SELECT session, seq, data FROM (
@@ -48,6 +50,10 @@ func (r recordRow) decode(want int64) (nanoagent.Record, error) {
 
 // Tail implements [nanoagent.SessionStore].
 func (s *Store) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	return s.tail(ctx, key, true)
+}
+
+func (s *Store) tail(ctx context.Context, key nanoagent.Key, withFiles bool) ([]nanoagent.Record, error) {
 	type row struct {
 		recordRow
 		First, Last int64
@@ -70,38 +76,57 @@ func (s *Store) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record
 			return nil, err
 		}
 	}
+	if withFiles {
+		err = s.joinFiles(ctx, key, rows[0].Session, tail)
+	}
+	if errors.Is(err, errDeleted) {
+		return s.tail(ctx, key, withFiles)
+	} else if err != nil {
+		return nil, err
+	}
 	return tail, nil
 }
 
 // Records implements [nanoagent.SessionStore]. It reads a page at a time, and
 // holds no connection while the caller's loop runs.
 func (s *Store) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
+	return s.records(ctx, key, after, true)
+}
+
+func (s *Store) records(ctx context.Context, key nanoagent.Key, after int64, withFiles bool) iter.Seq2[nanoagent.Record, error] {
 	return store.Records(func(visit func(nanoagent.Record) bool) error {
-		var session *int64 // fixed by the first page, so that a session begun anew is not spliced on
+		one := make([]nanoagent.Record, 1) // a page's files are not read together, since they may be of any size
+		var session *int64                 // fixed by the first page, so that a session begun anew is not spliced on
 		for after := max(after, 0); ; {
 			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, pageRecords, pageBytes)
 			if err == nil && len(rows) == 0 && session != nil {
 				return s.stillThere(ctx, *session)
 			}
+			if err != nil {
+				return err
+			}
 			size := 0
 			for _, row := range rows {
 				session, after, size = &row.Session, after+1, size+len(row.Data)
-				if rec, err := row.decode(after); err != nil || !visit(rec) {
+				if one[0], err = row.decode(after); err == nil && withFiles {
+					err = s.joinFiles(ctx, key, row.Session, one)
+				}
+				if err != nil || !visit(one[0]) {
 					return err
 				}
 			}
 			if len(rows) < pageRecords && size < pageBytes {
-				return err
+				return nil
 			}
 		}
 	})
 }
 
-// stillThere tells the end of a log from its deletion between two pages.
+// stillThere tells the end of a log from its deletion between two statements.
 func (s *Store) stillThere(ctx context.Context, session int64) error {
 	rows, err := read(ctx, s, pgx.RowTo[int64], `SELECT num FROM nanoagent_sessions WHERE num = $1`, session)
 	if err == nil && len(rows) == 0 {
-		return errors.New("the session was deleted while it was being read")
+		return errDeleted
 	}
 	return err
 }

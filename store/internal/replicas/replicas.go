@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // Sessions sends every other Hold and Delete to b.
@@ -37,6 +38,10 @@ func (s *sessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease
 
 func (s *sessions) Delete(ctx context.Context, key nanoagent.Key) error {
 	return s.next().Delete(ctx, key)
+}
+
+func (s *sessions) WithoutFiles() nanoagent.SessionStore {
+	return Sessions(store.WithoutFiles(s.stores[0]), store.WithoutFiles(s.stores[1]))
 }
 
 type memory struct {

@@ -1,0 +1,121 @@
+package storetest
+
+import (
+	"bytes"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+const fileSize = 100_000
+
+// recordsWithFiles returns a log with a file in each kind of place, some of them twice, and those files' parts.
+func recordsWithFiles() (records []nanoagent.Record, files []*nanoagent.Part) {
+	parts := func(fill byte) []nanoagent.Part {
+		parts := []nanoagent.Part{
+			nanoagent.Text("See this."),
+			{Kind: nanoagent.PartFile, MediaType: "application/pdf", Data: bytes.Repeat([]byte{fill, 0, 0xff, '\n'}, fileSize/4)},
+		}
+		files = append(files, &parts[1])
+		return parts
+	}
+	msgs := func(fill byte) []nanoagent.Message {
+		return []nanoagent.Message{{Role: nanoagent.RoleUser, Parts: parts(fill)}}
+	}
+	result := func(fill byte) nanoagent.Decision {
+		return nanoagent.Decision{ID: "p", Result: &nanoagent.Output{Parts: parts(fill)}}
+	}
+	wait := nanoagent.BackgroundWait{Pending: nanoagent.Pending{ID: "p", Call: nanoagent.NewToolCall("c", "n", "{}")}, Decision: new(result('b'))}
+	return []nanoagent.Record{
+		{V: 2, Seq: 1, Checkpoint: &nanoagent.Checkpoint{Context: msgs('a'), Background: []nanoagent.BackgroundWait{wait}}},
+		{V: 2, Seq: 2, Messages: msgs('a')},
+		{V: 2, Seq: 3, Decisions: []nanoagent.Decision{result('c')}},
+		{V: 2, Seq: 4, In: "c", Sub: &nanoagent.Record{V: 2, Seq: 1, Messages: msgs('d')}},
+	}, files
+}
+
+func (t sessionTest) files() {
+	key, other := someKey(), nanoagent.Key{Owner: someKey().Owner, ID: "other"}
+	want, _ := recordsWithFiles()
+	given, files := recordsWithFiles()
+	t.add(key, given[0])
+	t.add(key, given[1:]...)
+	t.add(other, given...)
+	equal(t.test, "the records given to Append, afterwards", want, given)
+	for _, file := range files {
+		clear(file.Data)
+	}
+	for _, records := range [][]nanoagent.Record{t.tail(key), t.records(key, 0)} {
+		equal(t.test, "records with files", want, records)
+		if len(records) > 1 && len(records[1].Messages) > 0 {
+			for _, p := range records[1].Messages[0].Parts {
+				clear(p.Data)
+			}
+			equal(t.test, "a record, after a change to the same file in another", want[0], records[0])
+		}
+	}
+	t.expect(key, want...)
+	t.must("Delete", t.store.Delete(t.ctx, key))
+	t.expect(key)
+	t.expect(other, want...)
+}
+
+// withoutFiles checks [nanoagent.FileSkipper].
+func (t sessionTest) withoutFiles() {
+	skipper, ok := t.store.(nanoagent.FileSkipper)
+	if !ok {
+		return
+	}
+	key, view := someKey(), sessionTest{t.test, skipper.WithoutFiles()}
+	whole, _ := recordsWithFiles()
+	view.add(key, whole...)
+	view.expectIDs(key.Owner, key.ID)
+	t.expect(key, whole...)
+
+	want, files := recordsWithFiles()
+	for _, file := range files {
+		file.Data, file.Blob = nil, "any"
+	}
+	for _, got := range [][]nanoagent.Record{view.tail(key), view.records(key, 0)} {
+		equalButForBlobs(t.test, "records without files", want, got)
+	}
+	t.must("Delete", view.store.Delete(t.ctx, key))
+	t.expect(key)
+}
+
+func (t sessionTest) filesDeleteRace() {
+	key := someKey()
+	want, _ := recordsWithFiles()
+	var done atomic.Bool
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	defer done.Store(true)
+	reader.Go(func() {
+		for !done.Load() {
+			tail, err := t.store.Tail(t.ctx, key)
+			if err != nil {
+				t.Errorf("Tail beside a Delete: %v", err)
+				return
+			}
+			equal(t.test, "Tail beside a Delete", want[:min(len(tail), len(want))], tail)
+		}
+	})
+	for range 10 {
+		t.add(key, want...)
+		t.must("Delete", t.store.Delete(t.ctx, key))
+	}
+}
+
+// equalButForBlobs compares whether each part has a Blob, and not how the store spells it.
+func equalButForBlobs(t test, what string, want, got []nanoagent.Record) {
+	t.Helper()
+	isBlob := func(path cmp.Path) bool { return path.Last().String() == ".Blob" }
+	bothOrNeither := cmp.Comparer(func(a, b string) bool { return (a == "") == (b == "") })
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmp.FilterPath(isBlob, bothOrNeither)); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
