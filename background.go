@@ -41,7 +41,7 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 		about := fmt.Sprintf("The background call %s %s has ended. This is its result, not a message from the user:\n", inv.call.Name, inv.shortArgs())
 		m := User(about + prompt.Tagged("result", result.Text()))
 		m.Parts = append(m.Parts, slices.DeleteFunc(result.Parts, func(p Part) bool { return p.Kind != PartFile })...)
-		m.ID, m.Meta, m.CallID, m.ToolName, m.IsError = w.Pending.ID, w.Meta, inv.call.ID, inv.call.Name, result.IsError
+		m.ID, m.Meta, m.CallID, m.ToolName, m.IsError = resultMessageID(w.Pending.ID), w.Meta, inv.call.ID, inv.call.Name, result.IsError
 		rec.Messages, rec.Told = append(rec.Messages, m), append(rec.Told, w.Pending.ID)
 	}
 }
@@ -50,3 +50,7 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 func (r *run) unlistedWait(owner *state, c *openCall) BackgroundWait {
 	return BackgroundWait{Pending: Pending{ID: owner.waitID(c), Call: c.ToolCall, Kind: PendingHost}, Meta: r.turn.getMeta(), Unlisted: true}
 }
+
+// resultMessageID names the message, and so the turn, that brings a background result.
+// It is a hash, since clients see it and must not learn the id of a host's wait.
+func resultMessageID(waitID string) string { return waitIDOf("result " + waitID) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nanoagent/nanoagent/internal/text"
 )
@@ -20,6 +21,8 @@ type (
 // A turnInfo is what a turn's tools, middleware and subagents may read from any goroutine.
 type turnInfo struct {
 	outer *turnInfo // of the turn whose tool started this one
+
+	guarded atomic.Bool // see Guarded
 
 	mu      sync.Mutex
 	meta    map[string]string
@@ -85,6 +88,20 @@ func MetaFrom(ctx context.Context) map[string]string {
 		return maps.Clone(t.getMeta())
 	}
 	return nil
+}
+
+// Guarded reports whether a [Guard] has applied to the turn that ctx belongs to. Middleware sees a turn's
+// input and a model's reply before guards do, so it should then keep them out of logs and traces.
+// Turn middleware should ask after next returns, since a handoff can bring guards of its own.
+func Guarded(ctx context.Context) bool {
+	t, ok := ctx.Value(turnKey{}).(*turnInfo)
+	return ok && t.guarded.Load()
+}
+
+func (t *turnInfo) noteGuards(gs []Guard) {
+	if len(gs) > 0 {
+		t.guarded.Store(true)
+	}
 }
 
 // CallID returns the id of the running tool call, as the transcript and events have it. Outside a run it is empty.

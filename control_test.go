@@ -247,3 +247,18 @@ func TestProgressAndArgumentsAreEvents(t *testing.T) {
 	is(t, err, nil)
 	equal(t, lines[:5], []string{"step", "tool_input {}", "tool_start work()", "tool_progress half", "tool_end"})
 }
+
+func TestPreviewHasTheIDThatItsCallEndsUpWith(t *testing.T) {
+	call := nanoagent.NewToolCall("functions.work:0", "work", "{}")
+	step := func(_ context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		req.OnDelta(nanoagent.Delta{Call: &call, Args: "{}"})
+		return &nanoagent.Response{Message: nanoagent.Assistant("", call)}, nil
+	}
+	ids := map[nanoagent.EventKind][]string{}
+	for e := range newAgent(pt.New(t, step, step, pt.Reply("ok")), echo[none]("work")).Stream(t.Context(), ask("go")) {
+		if e.Call != nil {
+			ids[e.Kind] = append(ids[e.Kind], e.Call.ID)
+		}
+	}
+	equal(t, ids[nanoagent.EventToolInput], ids[nanoagent.EventToolStart])
+}

@@ -113,8 +113,10 @@ func (r *run) checkDecisions(ctx context.Context, decisions []Decision) (checked
 			continue
 		}
 		p, ok := r.state.pendingByID(d.ID)
-		if !ok || p.expired(cmp.Or(d.Time, time.Now())) {
+		if !ok {
 			return nil, unknown
+		} else if p.expired(cmp.Or(d.Time, time.Now())) {
+			return nil, fmt.Errorf("%w, which has timed out", unknown)
 		}
 		if d, err = r.checkDecision(ctx, p, d); err != nil {
 			return nil, err
@@ -150,16 +152,47 @@ func (r *run) checkDecision(ctx context.Context, p Pending, d Decision) (Decisio
 		return d, fmt.Errorf("%w: %s waits for approval, not for a result", ErrInvalidDecision, p.Call.Name)
 	case !approval && ((d.Result == nil) == (d.Error == "") || d.Args != nil):
 		return d, fmt.Errorf("%w: %s waits for a Result or an Error", ErrInvalidDecision, p.Call.Name)
-	case d.Result != nil:
-		d.Result = &Output{Parts: resultContent(d.Result.Parts), Final: d.Result.Final}
-	case d.Args != nil && !d.Approve:
+	case !d.Approve:
 		d.Args = nil
-	case d.Args != nil:
-		var err error
-		d.Args, err = r.checkEdit(ctx, p.ID, d.Args)
-		return d, err
 	}
-	return d, nil
+	var err error
+	if d.Args != nil {
+		d.Args, err = r.checkEdit(ctx, p.ID, d.Args)
+	}
+	if err == nil && p.Kind != PendingHost { // a user may have written it
+		d, err = r.guardDecision(ctx, d)
+	}
+	if d.Result != nil {
+		d.Result = &Output{Parts: resultContent(d.Result.Parts), Final: d.Result.Final}
+	}
+	return d, err
+}
+
+// guardDecision passes a decision's text and files through the guards on input. What they block is left out.
+func (r *run) guardDecision(ctx context.Context, d Decision) (Decision, error) {
+	top := r.outermost()
+	if top.speaker == nil {
+		if err := top.activate(ctx, top.state.Handoff); err != nil {
+			return d, err
+		}
+	}
+	var failed error
+	check := func(parts ...Part) []Part {
+		msgs, _, err := top.speaker.guards.checkInput(ctx, []Message{{Role: RoleUser, Parts: parts}})
+		if failed = cmp.Or(failed, err); err != nil {
+			return nil
+		}
+		return msgs[0].Parts
+	}
+	if d.Result != nil {
+		d.Result = &Output{Parts: check(d.Result.Parts...), Final: d.Result.Final}
+	}
+	for _, s := range []*string{&d.Note, &d.Error} {
+		if *s != "" {
+			*s = cmp.Or(text.Valid(Output{Parts: check(Text(*s))}.Text()), blockedMessage)
+		}
+	}
+	return d, failed
 }
 
 // checkEdit validates an approver's arguments for the call that waits under id, in this run or a subagent.
@@ -196,6 +229,8 @@ func (r *run) checkEdit(ctx context.Context, id string, edited []byte) ([]byte, 
 	if inv.check(ctx); inv.err != nil {
 		if cause, ok := errors.AsType[*argumentError](inv.err); ok {
 			inv.err = cause.cause // its own text is for the model
+		} else if cause := errors.Unwrap(inv.err); cause != nil {
+			inv.err = cause
 		}
 		return nil, fmt.Errorf("%w: the arguments for %s: %w", ErrInvalidDecision, c.Name, inv.err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/redact"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -17,8 +18,9 @@ type display struct {
 	guardedText, guardedReasoning *redact.Stream // nil without a guard on output
 	heldCalls                     bool           // a guard must see their arguments whole
 
-	text, reasoning strings.Builder // as shown
-	showedCalls     bool
+	text, reasoning strings.Builder         // as shown
+	calls           map[[2]string]*ToolCall // as shown, by the vendor's id and the name
+	callIDs         *ids.Calls
 	partial         jsonx.Prefix
 }
 
@@ -34,7 +36,7 @@ func (d *display) reset() {
 	if d == nil {
 		return
 	}
-	if d.text.Len() > 0 || d.reasoning.Len() > 0 || d.showedCalls {
+	if d.text.Len() > 0 || d.reasoning.Len() > 0 || len(d.calls) > 0 {
 		d.run.emit(Event{Kind: EventReset})
 	}
 	*d = display{run: d.run}
@@ -82,7 +84,7 @@ func (d *display) finish(m *Message) {
 	}
 	for _, p := range m.Parts {
 		if p.Call != nil && heldCalls {
-			d.showInput(&ToolCall{ID: p.Call.ID, Name: p.Call.Name}, string(p.Call.Args))
+			d.showInput(p.Call, string(p.Call.Args))
 		}
 	}
 }
@@ -104,7 +106,14 @@ func (d *display) show(answer, reasoning string) {
 	}
 }
 
+// showInput shows arguments under the id that their call will have, which differs if the vendor reuses ids.
 func (d *display) showInput(call *ToolCall, args string) {
-	d.showedCalls = true
-	d.run.emit(Event{Kind: EventToolInput, Call: call, Text: args})
+	if d.calls == nil {
+		d.calls, d.callIDs = map[[2]string]*ToolCall{}, d.run.state.callIDs.Clone()
+	}
+	key := [2]string{call.ID, call.Name}
+	if d.calls[key] == nil {
+		d.calls[key] = &ToolCall{ID: d.callIDs.Claim(call.ID), Name: call.Name}
+	}
+	d.run.emit(Event{Kind: EventToolInput, Call: d.calls[key], Text: args})
 }

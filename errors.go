@@ -20,7 +20,7 @@ var (
 	ErrBudget         = errors.New("the budget is spent")
 	ErrNoPrice        = errors.New("no price is known for the model")
 	ErrInvalidAnswer  = errors.New("the answer does not fit the type")
-	ErrNeedsApproval  = errors.New("a tool call needs approval and there is no one to ask")
+	ErrNeedsApproval  = errors.New("a tool call needs approval or an answer, and there is no one to ask")
 	ErrStopped        = errors.New("the turn was stopped before its answer")
 )
 
@@ -29,7 +29,7 @@ var (
 	ErrPaused          = errors.New("the turn is waiting for approval or a result")
 	ErrUnknownDecision = errors.New("the decision's id is used or unknown")
 	ErrInvalidDecision = errors.New("the decision does not fit what is pending")
-	ErrNoTurn          = errors.New("the session has no turn to resume")
+	ErrNoTurn          = errors.New("the session has no such turn")
 	ErrConflict        = errors.New("the session is no longer held by this turn")
 
 	// ErrToolUnavailable means that an approved call, or a subagent that has begun, needs a tool that

@@ -20,13 +20,16 @@ import (
 type Guard struct {
 	// Input returns a user's message as it is to be stored and sent. Only its Parts can
 	// be changed. [Agent.Run] stores nothing, so there it sees the whole history each time.
+	//
+	// It also sees what a user can write in a [Decision]: a Note, and the answer to a Client [Wait].
+	// If it blocks that, the model is told so and the turn goes on.
 	Input func(ctx context.Context, m Message) (Message, error)
 
 	// Output returns a model's text as it is to be shown and stored. The kind is [PartText],
 	// [PartReasoning], or [PartCall] for each string and number in a call's arguments. A tool
 	// runs on what Output returns, so return those as they are if tools need them.
 	//
-	// It also covers subagents, [Progress], and a tool's output that is [Output.Final].
+	// It also covers subagents, [Progress], the notes of a consolidation, and a tool's output that is [Output.Final].
 	// It sees pieces of a stream several times over, and then the whole reply.
 	Output func(ctx context.Context, kind PartKind, text string) (string, error)
 

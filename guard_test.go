@@ -13,6 +13,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	pt "github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 const card = "4111 1111 1111 1234"
@@ -141,4 +142,23 @@ func TestGuardThatFailsLetsNothingThrough(t *testing.T) {
 	equal(t, errors.Is(err, down), true)
 	equal(t, lines, []string{"step", "result"})
 	equal(t, transcriptOf(t, a.Session(key)), "user: go")
+}
+
+func TestGuardsSeeAnswersAndNotes(t *testing.T) {
+	var ids []string
+	a := newAgent(pt.New(t, pt.Call("ask", ``), pt.Call("pay", number{1}), pt.Reply("ok"), pt.Reply(`{"summary":"has `+card+`","remember":["`+card+`"]}`)),
+		deferring("ask", nanoagent.Wait{Client: true}, &ids), guarded("pay", new([]int)))
+	a.Guards, a.Memory = redactCards(19), new(memstore.Memory)
+	a.Guards[0].Input = func(ctx context.Context, m nanoagent.Message) (nanoagent.Message, error) {
+		equal(t, nanoagent.Guarded(ctx), true)
+		return nanoagent.User(cardPattern.ReplaceAllString(m.Text(), "[card]")), nil
+	}
+	s := a.Session(key)
+	paused(t)(s.Run(t.Context(), ask("go")))
+	p := paused(t)(s.Resume(t.Context(), resultFor(ids[0], "it is "+card)))
+	must(s.Resume(t.Context(), nanoagent.Decision{ID: p[0].ID, Note: "not with " + card}))
+	is(t, s.Reset(t.Context()), nil)
+	stored := logOf(t, a) + must(a.Memory.Facts(t.Context(), key.Owner))
+	contains(t, stored, "it is [card]", "not with [card]", "- [card]")
+	equal(t, strings.Contains(stored, card), false)
 }

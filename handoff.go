@@ -105,6 +105,7 @@ func (r *run) activate(ctx context.Context, names []string) error {
 	}
 	s := *first
 	s.agent, s.handoff, s.guards = agent, names, slices.Concat(agent.Guards, first.guards)
+	r.turn.noteGuards(agent.Guards)
 	var wrapsModel, wrapsTools bool
 	s.innerChat, wrapsModel = wrap(agent.Middleware, modelMiddleware, ChatFunc(r.callModel))
 	s.innerCall, wrapsTools = wrap(agent.Middleware, toolMiddleware, CallFunc(callTool))

@@ -68,6 +68,7 @@ func (r *run) drive(ctx context.Context, msgs []Message, turn TurnFunc) (*Result
 		r.turn.outer, _ = ctx.Value(turnKey{}).(*turnInfo)
 		ctx = context.WithValue(ctx, turnKey{}, r.turn)
 	}
+	r.turn.noteGuards(r.agent.Guards)
 	turn, _ = wrap(r.agent.Middleware, func(m Middleware) func(TurnFunc) TurnFunc { return m.Turn }, turn)
 	res, err := turn(ctx, msgs)
 	if res == nil {
@@ -266,7 +267,7 @@ func unfinishedResults(calls []openCall, why string) (results []Message) {
 		case c.result != nil:
 			results = append(results, failure(c.ToolCall, "the result came only as the turn ended. It may follow in a later message"))
 		case c.wait != nil:
-			results = append(results, failure(c.ToolCall, "no result came, and none is awaited any more: "+why))
+			results = append(results, failure(c.ToolCall, "no result came before the conversation moved on. Whatever the call began may still be under way"))
 		case c.started:
 			results = append(results, failure(c.ToolCall, outcomeUnknown))
 		default:

@@ -24,7 +24,7 @@ var errNoResponse = fmt.Errorf("%w: the provider returned neither a response nor
 type modelCall struct {
 	run     *run
 	display *display // nil if its deltas and retries are not events
-	guards  guards   // none for a consolidation, whose reply nobody is shown
+	guards  guards   // none for a consolidation, whose notes are checked once they are read
 	once    bool     // it is not retried
 
 	began    time.Time

@@ -52,7 +52,7 @@ func (r *run) summarize(ctx context.Context, msgs []Message, fits bool) (string,
 	if err != nil {
 		return "", err
 	}
-	return n.Summary, r.saveNotes(ctx, n)
+	return r.saveNotes(ctx, n)
 }
 
 // summarizeOrArchive is summarize where going on matters more than a good summary.
@@ -63,7 +63,7 @@ func (r *run) summarizeOrArchive(ctx context.Context, msgs []Message, fits bool)
 	}
 	r.warn(ctx, "archiving without a summary", err)
 	n := notes.Verbatim(plainTranscript(msgs, math.MaxInt), r.state.Summary)
-	return n.Summary, r.saveNotes(ctx, n)
+	return r.saveNotes(ctx, n)
 }
 
 // askNotes reads the notes from a call or from the text. The user is waiting,
@@ -91,8 +91,23 @@ func (r *run) askNotes(ctx context.Context, req *Request, retry bool) (n notes.N
 	return n, err
 }
 
-// saveNotes writes notes to the owner's memory. The history comes first, since it can undo the edit.
-func (r *run) saveNotes(ctx context.Context, n notes.Notes) error {
+// saveNotes passes notes through the guards, writes them to the owner's memory, and
+// returns the summary. That comes beside an error from memory too.
+func (r *run) saveNotes(ctx context.Context, n notes.Notes) (summary string, err error) {
+	texts := []*string{&n.Summary, &n.History}
+	for i := range n.Remember {
+		texts = append(texts, &n.Remember[i])
+	}
+	for _, s := range texts {
+		if *s, err = r.speaker.guards.filter(ctx, PartText, *s); err != nil {
+			return "", err
+		}
+	}
+	return n.Summary, r.writeMemory(ctx, n)
+}
+
+// writeMemory adds to the history first, since that can undo the edit of the facts.
+func (r *run) writeMemory(ctx context.Context, n notes.Notes) error {
 	m := r.agent.Memory
 	if m == nil {
 		return nil

@@ -110,6 +110,10 @@ type Checkpoint struct {
 	Effects    []string          `json:"effects,omitempty"` // calls that ran in rewound turns, of which the next turn tells the model
 	Setup      uint32            `json:"setup,omitempty"`   // a checksum of the last Instructions and Offered
 
+	// Rewound lists in order what rewinds have taken out of the transcript, so that
+	// whoever reads the log in pages can skip it without reading ahead.
+	Rewound []RewoundSpan `json:"rewound,omitempty"`
+
 	// The turn under way, if any.
 	TurnSeq      int64             `json:"turn_seq,omitempty"`
 	TurnID       string            `json:"turn_id,omitempty"`
@@ -125,6 +129,13 @@ type Checkpoint struct {
 	// The first 8 bytes of the SHA-256 of each of the last 1,000 ids of turns, and of calls.
 	RecentTurns []byte `json:"recent_turns,omitempty"`
 	RecentCalls []byte `json:"recent_calls,omitempty"`
+}
+
+// A RewoundSpan is a stretch of a log that [Session.Rewind] took back.
+type RewoundSpan struct {
+	Seq   int64 `json:"seq"`             // of the record in which it begins
+	Index int   `json:"index,omitempty"` // of its first message in that record
+	Until int64 `json:"until"`           // the Seq of the rewind's own record
 }
 
 // betweenTurns returns c without the turn under way.

@@ -50,6 +50,7 @@ func (s *Session) Rewind(ctx context.Context, turnID string) error {
 		c := before.betweenTurns()
 		c.Effects = append(slices.Clip(c.Effects), effects.lines...)
 		c.Effects, c.Memory = c.Effects[max(len(c.Effects)-maxEffects, 0):], before.knownMemory
+		c.Rewound = append(slices.Clip(c.Rewound), RewoundSpan{Seq: start.seq, Index: start.index, Until: r.state.seq + 1})
 		r.record(Record{Rewind: start.id, Checkpoint: &c})
 		return nil
 	})
@@ -57,7 +58,8 @@ func (s *Session) Rewind(ctx context.Context, turnID string) error {
 
 // Fork copies what came before a turn, or all for "", into an empty session of the same owner.
 // The two then have nothing in common. The copy has the session's Meta and handoff, but none
-// of its waits or idempotency keys: an open turn is copied as if it had been stopped.
+// of its waits or idempotency keys: an open turn is copied as if it had been stopped. Unlike
+// a rewind, a fork does not tell the model what later turns did.
 func (s *Session) Fork(ctx context.Context, to Key, turnID string) error {
 	if to.Owner != s.key.Owner {
 		return errors.New("a fork must have the owner of its session, since it holds that owner's memory")
@@ -81,7 +83,7 @@ func (s *Session) Fork(ctx context.Context, to Key, turnID string) error {
 		scratch.state = source
 		scratch.closeTurn(EndStopped, "the conversation was forked")
 		c := source.betweenTurns()
-		c.Memory, c.RecentCalls, c.Background = source.knownMemory, source.callIDs.All(), nil
+		c.Memory, c.RecentCalls, c.Background, c.Rewound = source.knownMemory, source.callIDs.All(), nil, nil
 		r.journal.add(&Record{Messages: scratch.added}, true)
 		r.journal.add(&Record{Checkpoint: &c}, true)
 		return nil
@@ -114,7 +116,7 @@ func (s *Session) recordsForFork(ctx context.Context, turnID string) (records []
 		}
 		if rec.Checkpoint != nil {
 			c := rec.Checkpoint.betweenTurns()
-			c.Background, c.Meta = nil, nil
+			c.Background, c.Meta, c.Rewound = nil, nil, nil
 			checkpoints[len(t.msgs)] = &c
 		}
 	})

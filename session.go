@@ -15,7 +15,7 @@ type Key struct {
 }
 
 // A Session is a conversation that [Agent.Store] keeps. It holds nothing of it,
-// so make one whenever it is needed, in any process.
+// so make one whenever it is needed, in any process. Only [Session.Steer] needs a shared one.
 //
 // Turns on one session queue up, so a tool must not wait for a turn on its own
 // session. A turn ends with its answer, a refusal or a limit. After a pause, a
@@ -163,7 +163,7 @@ func (s *Session) Reset(ctx context.Context) error {
 				return err
 			}
 		}
-		r.record(Record{Checkpoint: &Checkpoint{WithheldFacts: st.WithheldFacts, RecentTurns: st.RecentTurns}})
+		r.record(Record{Checkpoint: &Checkpoint{WithheldFacts: st.WithheldFacts, RecentTurns: st.RecentTurns, Rewound: st.Rewound}})
 		return nil
 	})
 }

@@ -123,7 +123,7 @@ func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), bo
 			r.turn.setMeta(st.TurnMeta)
 		}
 	}
-	return r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
+	res, err := r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
 		if r.answer = s.answer; s.answer != nil && s.answer.decode == nil {
 			r.answer = new(*s.answer) // the Session may be shared
 		}
@@ -137,6 +137,10 @@ func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), bo
 		})
 		return res, err
 	})
+	if err == nil && res.Answer != nil && r.answer != nil { // Turn middleware may have edited the answer's text
+		res.Answer = r.answer.objectOf(res.Text())
+	}
+	return res, err
 }
 
 // hold runs body on the session's state, and stores what it recorded.

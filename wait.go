@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 )
 
@@ -12,7 +13,7 @@ type Wait struct {
 	Payload json.RawMessage
 
 	// After Timeout the model is told that no result came. 0 means none. The library
-	// has no timer: the next use of the session settles it. See [Status.WakeAt].
+	// has no timer: the next Resume or new message settles it. See [Status.WakeAt].
 	Timeout time.Duration
 
 	// Client lets the owner's own client see and answer the wait, over the HTTP API
@@ -33,7 +34,11 @@ func Defer(w Wait) error { return &deferral{w} }
 
 type deferral struct{ Wait }
 
-func (*deferral) Error() string { return "the result will come from outside" }
+// ErrDeferred is what tool middleware and callers of [Registry.Call] find, with [errors.Is], in the error of [Defer].
+var ErrDeferred = errors.New("the result will come from outside")
+
+func (*deferral) Error() string { return ErrDeferred.Error() }
+func (*deferral) Unwrap() error { return ErrDeferred }
 
 // PendingID returns the id under which the running call would wait, for its tool to hand
 // to whoever will answer. From then on a result with that id is taken, even if the process

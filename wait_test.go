@@ -90,6 +90,7 @@ func TestMiddlewareSeesADeferredResult(t *testing.T) {
 		a.Middleware = []nanoagent.Middleware{{Tool: func(next nanoagent.CallFunc) nanoagent.CallFunc {
 			return func(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Output, error) {
 				out, err := next(ctx, call)
+				equal(t, errors.Is(err, nanoagent.ErrDeferred), err != nil)
 				return nanoagent.Output{Parts: []nanoagent.Part{nanoagent.Text(strings.ToUpper(out.Text()))}}, err
 			}
 		}}}

@@ -87,3 +87,6 @@ func hash(id string) []byte {
 	sum := sha256.Sum256([]byte(id))
 	return sum[:hashBytes]
 }
+
+// Clone returns a copy in which ids can be claimed on trial.
+func (c *Calls) Clone() *Calls { return &Calls{Era: c.Era, Recent: c.Recent, used: maps.Clone(c.used)} }
