@@ -195,7 +195,7 @@ func (s *state) addMessages(rec *Record) {
 
 func (s *state) addReply(m *Message, prepared bool) {
 	s.Steps, s.lastFailure, s.draft = s.Steps+1, "", ""
-	s.calls, s.replyHandoff, s.replyPrepared = nil, s.Handoff, prepared
+	s.calls, s.replyHandoff, s.replyPrepared = s.calls[:0], s.Handoff, prepared
 	for i := range m.Parts {
 		if call := m.Parts[i].Call; call != nil {
 			s.calls = append(s.calls, openCall{ToolCall: *call, index: i})
@@ -213,10 +213,10 @@ func (s *state) addResult(m *Message) {
 	for i := range m.Parts {
 		s.progress.Note(m.Parts[i].Text, m.Parts[i].Data)
 	}
-	if i == 0 {
+	if i == 0 && len(s.calls) > 1 {
 		s.calls = s.calls[1:]
 	} else {
-		s.calls = slices.Delete(s.calls, i, i+1)
+		s.calls = slices.Delete(s.calls, i, i+1) // which leaves the room to the next reply's calls
 	}
 	s.final = s.final || m.Final
 	if len(s.calls) == 0 {
