@@ -81,7 +81,11 @@ func ExampleSession_Steer() {
 	agent := &nanoagent.Agent{Provider: model, Tools: nanoagent.NewRegistry(search), Store: store}
 
 	session := agent.Session(nanoagent.Key{Owner: "user-42", ID: "chat-1"}) // both calls need this one value
-	go session.Run(ctx, []nanoagent.Message{nanoagent.User("Find a flight to Oslo.")})
+	go func() {
+		if _, err := session.Run(ctx, []nanoagent.Message{nanoagent.User("Find a flight to Oslo.")}); err != nil {
+			log.Fatal(err)
+		}
+	}()
 
 	<-searching // the user types again while a tool runs
 	res, err := session.Steer(ctx, []nanoagent.Message{nanoagent.User("Direct flights only.")})
@@ -115,7 +119,10 @@ func ExampleSession_Stop() {
 	model := providertest.New(nil, providertest.Together(providertest.Stream("First, boil water. "), providertest.Hang()), providertest.Reply("Then add the tea."))
 	session := (&nanoagent.Agent{Provider: model, Store: new(memstore.Sessions)}).Session(nanoagent.Key{Owner: "user-42", ID: "chat-1"})
 
-	for e := range session.Stream(ctx, []nanoagent.Message{nanoagent.User("How do I make tea?")}) {
+	for e, err := range session.Stream(ctx, []nanoagent.Message{nanoagent.User("How do I make tea?")}) {
+		if err != nil {
+			log.Fatal(err)
+		}
 		if e.Kind == nanoagent.EventText {
 			break // the user pressed "stop"
 		}
