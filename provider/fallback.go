@@ -23,8 +23,8 @@ const (
 // are returned: they need attention, not cover. A request that is too large for
 // one provider's rate limit moves on too, and smaller ones still go to that provider.
 //
-// Deltas of two providers never mix. If one fails after its first delta, Chat
-// returns a retryable error, and the loop's next attempt starts with another.
+// Deltas of two providers never mix. If one fails after its first delta, which may be a piece
+// of a call's arguments, Chat returns a retryable error, and the loop's next attempt starts with another.
 //
 // It is safe for concurrent use. Share one, since it remembers who is failing,
 // and do not change its fields after the first call.
@@ -69,7 +69,13 @@ func (f *Fallback) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent
 	}
 	attempt, shown := *req, false
 	if req.OnDelta != nil {
-		attempt.OnDelta = func(d nanoagent.Delta) { shown = true; req.OnDelta(d) }
+		attempt.OnDelta = func(d nanoagent.Delta) {
+			// A delta that says nothing, or only names a call, is not worth giving up the other providers for.
+			if d.Text != "" || d.Reasoning != "" || d.Args != "" {
+				shown = true
+				req.OnDelta(d)
+			}
+		}
 	}
 	var errs []error
 	var spent *nanoagent.Response

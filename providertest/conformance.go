@@ -122,7 +122,19 @@ func (t *trial) await(ready <-chan struct{}) Step {
 type outcome struct {
 	resp            *nanoagent.Response
 	err             error
-	text, reasoning string // of the deltas
+	text, reasoning string               // of the deltas
+	arguments       map[callLabel]string // likewise
+}
+
+type callLabel struct{ id, name string }
+
+func (o *outcome) add(d nanoagent.Delta) {
+	o.text, o.reasoning = o.text+d.Text, o.reasoning+d.Reasoning
+	if d.Call != nil {
+		o.arguments[callLabel{d.Call.ID, d.Call.Name}] += d.Args
+	} else if d.Args != "" {
+		o.arguments[callLabel{}] += d.Args
+	}
 }
 
 // chat calls the provider, and checks what must hold of every call.
@@ -157,7 +169,28 @@ func (t *trial) chat(ctx context.Context, req *nanoagent.Request) outcome {
 		t.equal("the deltas' text", out.resp.Message.Text(), out.text)
 		t.equal("the deltas' reasoning", out.resp.Message.Reasoning(), out.reasoning)
 	}
+	if out.resp.Finish != nanoagent.FinishLength { // the response may leave out a call that was cut
+		t.checkStreamedArguments(out)
+	}
 	return out
+}
+
+// checkStreamedArguments compares the arguments that came as deltas, if any did, with the reply's.
+func (t *trial) checkStreamedArguments(out outcome) {
+	calls := out.resp.Message.ToolCalls()
+	for label, args := range out.arguments {
+		i := slices.IndexFunc(calls, func(c nanoagent.ToolCall) bool { return c.ID == label.id && c.Name == label.name })
+		if i < 0 {
+			t.Errorf("deltas came for the call %q to %q, which the reply does not have", label.id, label.name)
+			continue
+		}
+		want := calls[i].RawArgs
+		if want == "" {
+			want = string(calls[i].Args)
+		}
+		// NewToolCall evens out spaces and escapes.
+		t.equal("the deltas' arguments", nanoagent.NewToolCall(label.id, label.name, want), nanoagent.NewToolCall(label.id, label.name, args))
+	}
 }
 
 func (t *trial) watch(ctx context.Context, req *nanoagent.Request, strayed *atomic.Bool) (out outcome) {
@@ -167,12 +200,13 @@ func (t *trial) watch(ctx context.Context, req *nanoagent.Request, strayed *atom
 			out.err = fmt.Errorf("panic: %v", p)
 		}
 	}()
+	out.arguments = map[callLabel]string{}
 	if own, next := goroutine(), req.OnDelta; t.stream {
 		req.OnDelta = func(d nanoagent.Delta) {
 			if goroutine() != own {
 				strayed.Store(true)
 			} else {
-				out.text, out.reasoning = out.text+d.Text, out.reasoning+d.Reasoning
+				out.add(d)
 			}
 			if next != nil {
 				next(d)

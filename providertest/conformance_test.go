@@ -1,6 +1,7 @@
 package providertest_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -69,6 +70,18 @@ func onCalls(edit func(*nanoagent.ToolCall)) flaw {
 	})
 }
 
+// previews sends each call as a delta, after edit.
+func previews(edit func(*nanoagent.Delta)) flaw {
+	return func(ctx context.Context, req *request, good providertest.Step) (*response, error) {
+		return onCalls(func(c *nanoagent.ToolCall) {
+			d := nanoagent.Delta{Call: &nanoagent.ToolCall{ID: c.ID, Name: c.Name}, Args: cmp.Or(c.RawArgs, string(c.Args))}
+			if edit(&d); req.OnDelta != nil {
+				req.OnDelta(d)
+			}
+		})(ctx, req, good)
+	}
+}
+
 func onError(edit func(error) error) flaw {
 	return func(ctx context.Context, req *request, good providertest.Step) (*response, error) {
 		resp, err := good(ctx, req)
@@ -116,6 +129,11 @@ func TestConformanceCatchesFlaws(t *testing.T) {
 				r.OnDelta = func(d nanoagent.Delta) { go next(d); time.Sleep(time.Millisecond) }
 			}
 		})},
+		{"", "", previews(func(*nanoagent.Delta) {})},
+		{"tool_loop", "deltas' arguments", previews(func(d *nanoagent.Delta) { d.Args = d.Args[1:] })},
+		{"tool_loop", "does not have", previews(func(d *nanoagent.Delta) { d.Call.ID = "other" })},
+		{"tool_loop", "does not have", previews(func(d *nanoagent.Delta) { d.Call.Name = "ping" })},
+		{"tool_loop", "does not have", previews(func(d *nanoagent.Delta) { d.Call = nil })},
 		{"live_deltas", "did not return", before(func(r *request) { r.OnDelta = nil })},
 		{"cache", "history", before(func(r *request) {
 			if r.Cache != nil {

@@ -1,6 +1,7 @@
 package providertest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -51,24 +52,54 @@ func Call[Args any](tool string, args Args) Step {
 		if s, ok := any(args).(string); ok {
 			raw = []byte(s)
 		}
-		call := nanoagent.NewToolCall(fmt.Sprint("call_", len(req.Messages)), tool, string(raw))
+		call := nanoagent.NewToolCall(callID(req), tool, string(raw))
 		return &nanoagent.Response{Message: nanoagent.Assistant("", call), Finish: nanoagent.FinishToolCalls}, err
 	}
 }
+
+// StreamCall is [Call] with the text of the arguments streamed in exactly these pieces.
+func StreamCall(tool string, pieces ...string) Step {
+	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+		for _, piece := range pieces {
+			if req.OnDelta != nil && piece != "" {
+				req.OnDelta(nanoagent.Delta{Call: &nanoagent.ToolCall{ID: callID(req), Name: tool}, Args: piece})
+			}
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+		}
+		return Call(tool, strings.Join(pieces, ""))(ctx, req)
+	}
+}
+
+func callID(req *nanoagent.Request) string { return fmt.Sprint("call_", len(req.Messages)) }
 
 // Together makes one reply of several steps: text and a call, parallel calls,
 // or deltas and then a failure.
 func Together(steps ...Step) Step {
 	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 		all := &nanoagent.Response{Message: nanoagent.Assistant(""), Finish: nanoagent.FinishStop}
+		streamed := map[string]bool{}
 		for i, step := range steps {
-			resp, err := step(ctx, req)
+			suffix := fmt.Sprint("_", i+1) // so that the ids of the steps' calls differ
+			own := *req
+			if req.OnDelta != nil {
+				own.OnDelta = func(d nanoagent.Delta) {
+					if d.Call != nil {
+						streamEarlierCalls(req, all.Message, streamed)
+						d.Call = &nanoagent.ToolCall{ID: d.Call.ID + suffix, Name: d.Call.Name}
+						streamed[d.Call.ID] = true
+					}
+					req.OnDelta(d)
+				}
+			}
+			resp, err := step(ctx, &own)
 			if err != nil {
 				return nil, err
 			}
 			for _, p := range resp.Message.Clone().Parts {
 				if p.Call != nil {
-					p.Call.ID += fmt.Sprint("_", i+1)
+					p.Call.ID += suffix
 				}
 				all.Message.Parts = append(all.Message.Parts, p)
 			}
@@ -77,6 +108,16 @@ func Together(steps ...Step) Step {
 			}
 		}
 		return all, nil
+	}
+}
+
+// streamEarlierCalls streams the calls of m that have not been, so that a later one does not overtake them.
+func streamEarlierCalls(req *nanoagent.Request, m nanoagent.Message, streamed map[string]bool) {
+	for _, call := range m.ToolCalls() {
+		if !streamed[call.ID] {
+			streamed[call.ID] = true
+			req.OnDelta(nanoagent.Delta{Call: &nanoagent.ToolCall{ID: call.ID, Name: call.Name}, Args: cmp.Or(call.RawArgs, string(call.Args))})
+		}
 	}
 }
 

@@ -90,6 +90,7 @@ func (r *Reply) Done() error {
 	}
 	if r.Request.OnDelta != nil {
 		r.Show(unshown(r.Message.Text(), &r.shownText), unshown(r.Message.Reasoning(), &r.shownReasoning))
+		r.showRemainingCalls()
 	}
 	return nil
 }

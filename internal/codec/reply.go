@@ -28,6 +28,7 @@ type Reply struct {
 	unquoted                  []byte
 	halves                    map[*strings.Builder]Value // see joinHalves
 	shownText, shownReasoning strings.Builder
+	previews                  map[string]*Preview // by the id of the call
 	kept, parts, limit        int
 	mark                      string
 	stopped                   bool
@@ -132,12 +133,13 @@ func (r *Reply) Continue(from, to *strings.Builder) {
 }
 
 // AddArgs is Add for a call's arguments, which may come as JSON rather than in a string.
-func (r *Reply) AddArgs(b *strings.Builder, v Value) {
-	if v.Present() && v[0] != '"' {
-		r.kept += len(v)
-		b.Write(v)
+func (r *Reply) AddArgs(b *strings.Builder, v Value) string {
+	if !v.Present() || v[0] == '"' {
+		return r.Add(b, v)
 	}
-	r.Add(b, v)
+	r.kept += len(v)
+	b.Write(v)
+	return b.String()[b.Len()-len(v):]
 }
 
 // Show passes a delta to the caller.

@@ -21,6 +21,7 @@ type decoder struct {
 type block struct {
 	kind, id, name, input           string
 	text, thinking, signature, args strings.Builder
+	preview                         *codec.Preview
 }
 
 // A piece is a content block or a delta of one. It points into its event.
@@ -131,6 +132,9 @@ func (d *decoder) start(index int, p *piece) {
 	if b.input == `""` {
 		b.input = ""
 	}
+	if b.kind == "tool_use" {
+		b.preview = d.Preview(b.id, b.name)
+	}
 	d.Keep(len(b.kind) + len(b.id) + len(b.name) + len(b.input))
 	d.blocks, d.byIndex[index], d.began = append(d.blocks, b), b, true
 	d.extend(b, p)
@@ -163,7 +167,7 @@ func (d *decoder) extend(b *block, p *piece) {
 		d.Show("", d.Add(&b.thinking, p.thinking))
 		d.Add(&b.signature, p.signature)
 	case "tool_use":
-		d.AddArgs(&b.args, p.args)
+		b.preview.Show(d.AddArgs(&b.args, p.args))
 	}
 }
 

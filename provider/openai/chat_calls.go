@@ -44,16 +44,16 @@ type fragment struct {
 // end, because what a fragment means can depend on those after it.
 type fragments []*fragment
 
-// add takes a delta of a stream, or else a whole call.
-func (fs *fragments) add(r *codec.Reply, d *callDelta, streamed bool) {
+// add takes a delta of a stream, or else a whole call. It returns the fragment
+// that the delta went to, or nil if it was empty, and the arguments that it brought.
+func (fs *fragments) add(r *codec.Reply, d *callDelta, streamed bool) (f *fragment, piece string) {
 	id, name := d.id.Text(), d.name.Text()
 	if id == "" && name == "" && d.extra == nil && (!d.args.Present() || string(d.args) == `""`) {
-		return
+		return nil, ""
 	}
 	if !d.index.Present() {
 		d.index = nil
 	}
-	var f *fragment
 	if len(*fs) > 0 && streamed {
 		f = (*fs)[len(*fs)-1]
 	}
@@ -71,7 +71,7 @@ func (fs *fragments) add(r *codec.Reply, d *callDelta, streamed bool) {
 		r.Keep(len(d.extra))
 		f.extra = string(d.extra)
 	}
-	r.AddArgs(&f.args, d.args)
+	return f, r.AddArgs(&f.args, d.args)
 }
 
 // opensObject reports whether the arguments start with a brace, and so may start afresh.

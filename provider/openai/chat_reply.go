@@ -15,9 +15,10 @@ type chatDecoder struct {
 	*codec.Reply
 	chatMessage
 	delta, message chatDelta // reused for each chunk
-	chosen         bool      // a choice has come
-	streamed       bool      // a delta has said something
-	holdText       bool      // the text may turn out to be reasoning, so it is shown only at the end
+	previewer      callPreviewer
+	chosen         bool // a choice has come
+	streamed       bool // a delta has said something
+	holdText       bool // the text may turn out to be reasoning, so it is shown only at the end
 }
 
 // A chatMessage is what the deltas have added up to.
@@ -210,7 +211,9 @@ func (d *chatDecoder) apply(c *chatDelta) {
 	}
 	d.show(d.Add(&d.refusal, c.refusal), "")
 	for i := range c.calls {
-		d.calls.add(d.Reply, &c.calls[i], d.streamed)
+		if f, piece := d.calls.add(d.Reply, &c.calls[i], d.streamed); f != nil && d.streamed {
+			d.previewer.show(d.Reply, f, piece)
+		}
 	}
 }
 

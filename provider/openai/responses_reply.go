@@ -25,9 +25,16 @@ type responsesDecoder struct {
 
 // A begunCall has what came of a call before its finished item, which some servers send without arguments.
 type begunCall struct {
-	index  int
-	callID string
-	args   strings.Builder
+	index   int
+	callID  string
+	itemID  codec.Value
+	args    strings.Builder
+	preview *codec.Preview
+}
+
+// matches reports whether the labels of an event, where it has them, are this call's.
+func (c *begunCall) matches(index, itemID codec.Value) bool {
+	return (!index.Present() || index.Int() == c.index) && (!itemID.HasText() || !c.itemID.HasText() || bytes.Equal(itemID, c.itemID))
 }
 
 type placedItem struct {
@@ -49,7 +56,7 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	if codec.IsKeepAlive(name, data, "response.") {
 		return codec.IsDone(data) && d.Complete(), nil
 	}
-	var kind, delta, args, item, response, index, paragraph codec.Value
+	var kind, delta, args, item, itemID, response, index, paragraph codec.Value
 	s := d.Open(data)
 	for name := range s.Object {
 		switch string(name) {
@@ -61,6 +68,8 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 			args = s.Raw()
 		case "item":
 			item = s.Raw()
+		case "item_id":
+			itemID = s.Raw()
 		case "response":
 			response = s.Raw()
 		case "output_index":
@@ -85,16 +94,17 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 	case "response.reasoning_summary_text.delta", "response.reasoning_text.delta":
 		d.showReasoning(delta, [2]int{index.Int(), paragraph.Int()})
 	case "response.function_call_arguments.delta":
-		d.AddArgs(&d.callAt(index).args, delta)
+		c := d.callAt(index)
+		if piece := d.AddArgs(&c.args, delta); c.matches(index, itemID) {
+			c.preview.Show(piece)
+		}
 	case "response.function_call_arguments.done":
 		if c := d.callAt(index); c.args.Len() == 0 || c.args.String() == "{}" {
 			d.AddArgs(&c.args, args)
 		}
 	case "response.output_item.added":
 		if it := readItem(item); it.kind.Is("function_call") {
-			d.Keep(len(it.callID))
-			d.begun = append(d.begun, &begunCall{index: index.Int(), callID: it.callID.Text()})
-			d.AddArgs(&d.begun[len(d.begun)-1].args, it.args)
+			d.beginCall(index.Int(), &it)
 		}
 	case "response.output_item.done":
 		d.Keep(max(len(item)-(d.Size()-d.settled), 0)) // its deltas were counted already
@@ -108,6 +118,14 @@ func (d *responsesDecoder) Event(name string, data []byte) (last bool, err error
 		d.FailAsReported()
 	}
 	return last, d.Close(true)
+}
+
+func (d *responsesDecoder) beginCall(index int, it *item) {
+	d.Keep(len(it.callID) + len(it.id) + len(it.name))
+	c := &begunCall{index: index, callID: it.callID.Text(), itemID: bytes.Clone(it.id)}
+	c.preview = d.Preview(c.callID, it.name.Text())
+	d.begun = append(d.begun, c)
+	c.preview.Show(d.AddArgs(&c.args, it.args))
 }
 
 // callAt returns the latest call that began at index. Without one, it returns the latest of all.

@@ -279,14 +279,22 @@ func (e *anthropicEncoder) redacted() {
 	e.stop(block)
 }
 
-func (e *anthropicEncoder) call(c nanoagent.ToolCall) {
-	block := object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": object{}}
-	e.start(block)
-	e.piece("input_json_delta", "partial_json", "")
+func toolUse(c nanoagent.ToolCall) object {
+	return object{"type": "tool_use", "id": c.ID, "name": c.Name, "input": object{}}
+}
+
+func (e *anthropicEncoder) beginCall(c nanoagent.ToolCall) {
+	e.start(toolUse(c))
+	e.arguments("")
+}
+
+func (e *anthropicEncoder) arguments(piece string) {
+	e.piece("input_json_delta", "partial_json", piece)
+}
+
+func (e *anthropicEncoder) endCall(c nanoagent.ToolCall) {
+	block := toolUse(c)
 	if args := arguments(c); args != "{}" {
-		for _, piece := range halves(args) {
-			e.piece("input_json_delta", "partial_json", piece)
-		}
 		// A whole reply has no room for broken JSON, except as a string.
 		block["input"] = pick[any](c.RawArgs == "", c.Args, pick[any](e.finish == nanoagent.FinishLength, object{}, args))
 	}

@@ -162,22 +162,27 @@ func (e *chatEncoder) shut(kind nanoagent.PartKind, text string) {
 	*pick(kind == nanoagent.PartText, &e.text, &e.thought) += text
 }
 
-func (e *chatEncoder) call(c nanoagent.ToolCall) {
-	index := len(e.calls)
-	entry := func(args string) object {
-		o := object{"id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": args}}
-		if index == 0 && e.req.gemini().since(3, 0) {
-			o["extra_content"] = object{"google": object{"thought_signature": e.req.sign(c.Name)}}
-		}
-		return o
+// entry returns the next item of tool_calls.
+func (e *chatEncoder) entry(c nanoagent.ToolCall, args string) object {
+	o := object{"id": c.ID, "type": "function", "function": object{"name": c.Name, "arguments": args}}
+	if len(e.calls) == 0 && e.req.gemini().since(3, 0) {
+		o["extra_content"] = object{"google": object{"thought_signature": e.req.sign(c.Name)}}
 	}
-	e.calls = append(e.calls, entry(arguments(c)))
-	head := entry("")
-	head["index"] = index
+	return o
+}
+
+func (e *chatEncoder) beginCall(c nanoagent.ToolCall) {
+	head := e.entry(c, "")
+	head["index"] = len(e.calls)
 	e.chunk(object{"tool_calls": []object{head}}, nil)
-	for _, piece := range halves(arguments(c)) {
-		e.chunk(object{"tool_calls": []object{{"index": index, "function": object{"arguments": piece}}}}, nil)
-	}
+}
+
+func (e *chatEncoder) arguments(piece string) {
+	e.chunk(object{"tool_calls": []object{{"index": len(e.calls), "function": object{"arguments": piece}}}}, nil)
+}
+
+func (e *chatEncoder) endCall(c nanoagent.ToolCall) {
+	e.calls = append(e.calls, e.entry(c, arguments(c)))
 }
 
 func (e *chatEncoder) end(resp *nanoagent.Response) object {

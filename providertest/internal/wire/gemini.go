@@ -240,7 +240,11 @@ func (e *geminiEncoder) shut(kind nanoagent.PartKind, text string) {
 	}
 }
 
-func (e *geminiEncoder) call(c nanoagent.ToolCall) {
+// Gemini sends a call whole, when it has ended.
+func (*geminiEncoder) beginCall(nanoagent.ToolCall) {}
+func (*geminiEncoder) arguments(string)             {}
+
+func (e *geminiEncoder) endCall(c nanoagent.ToolCall) {
 	if c.RawArgs != "" { // Gemini never sends a call that it could not parse
 		e.malformed = true
 		return

@@ -24,7 +24,9 @@ type encoder interface {
 	open(kind nanoagent.PartKind) // a block of text or reasoning
 	delta(kind nanoagent.PartKind, text string)
 	shut(kind nanoagent.PartKind, text string)
-	call(nanoagent.ToolCall)
+	beginCall(nanoagent.ToolCall) // of which only the id and the name are known
+	arguments(piece string)
+	endCall(nanoagent.ToolCall)
 	end(*nanoagent.Response) (whole object)
 	fail(*Error)
 }
@@ -37,17 +39,19 @@ type Reply struct {
 	id  string
 	enc encoder
 
-	begun, sent bool
-	kind        nanoagent.PartKind // of the open block
-	block       strings.Builder
-	streamed    map[nanoagent.PartKind]int // bytes that went out as deltas
-	finish      nanoagent.Finish
+	begun, sent   bool
+	kind          nanoagent.PartKind // of the open block
+	block         strings.Builder
+	call          nanoagent.ToolCall         // of the open block, if it is a call
+	streamedCalls map[string]bool            // the ids of those that went out as deltas
+	streamed      map[nanoagent.PartKind]int // bytes that went out as deltas
+	finish        nanoagent.Finish
 }
 
 // NewReply returns the reply to req.
 func NewReply(w http.ResponseWriter, req *Request) *Reply {
 	// The history's length makes ids unique within a conversation, and repeatable.
-	r := &Reply{w: w, req: req, id: strconv.Itoa(len(req.Messages)), streamed: map[nanoagent.PartKind]int{}}
+	r := &Reply{w: w, req: req, id: strconv.Itoa(len(req.Messages)), streamed: map[nanoagent.PartKind]int{}, streamedCalls: map[string]bool{}}
 	switch req.Protocol {
 	case Responses:
 		r.enc = &responsesEncoder{Reply: r}
@@ -67,6 +71,34 @@ func (r *Reply) Delta(d nanoagent.Delta) {
 	r.write(nanoagent.PartText, d.Text)
 	r.streamed[nanoagent.PartReasoning] += len(d.Reasoning)
 	r.streamed[nanoagent.PartText] += len(d.Text)
+	if d.Call != nil {
+		r.writeArguments(*d.Call, d.Args)
+	}
+}
+
+func (r *Reply) writeArguments(call nanoagent.ToolCall, piece string) {
+	if r.kind != nanoagent.PartCall || r.call.ID != call.ID {
+		if r.streamedCalls[call.ID] {
+			panic("the deltas of call " + call.ID + " must follow each other") // the server reports it
+		}
+		r.enter("")
+		r.kind, r.call, r.streamedCalls[call.ID] = nanoagent.PartCall, call, true
+		r.enc.beginCall(call)
+	}
+	r.enc.arguments(piece)
+	r.block.WriteString(piece)
+}
+
+// writeCall sends a whole call in two pieces. Anthropic sends none for a call without arguments.
+func (r *Reply) writeCall(call nanoagent.ToolCall) {
+	r.enter("")
+	r.enc.beginCall(call)
+	if args := arguments(call); args != "{}" || r.req.Protocol != Anthropic {
+		for _, piece := range halves(args) {
+			r.enc.arguments(piece)
+		}
+	}
+	r.enc.endCall(call)
 }
 
 // enter makes the open block one of this kind. The empty kind means none.
@@ -78,10 +110,12 @@ func (r *Reply) enter(kind nanoagent.PartKind) {
 	if kind == r.kind {
 		return
 	}
-	if r.kind != "" {
+	if r.kind == nanoagent.PartCall {
+		r.enc.endCall(nanoagent.NewToolCall(r.call.ID, r.call.Name, r.block.String()))
+	} else if r.kind != "" {
 		r.enc.shut(r.kind, r.block.String())
-		r.block.Reset()
 	}
+	r.block.Reset()
 	if r.kind = kind; kind != "" {
 		r.enc.open(kind)
 	}
@@ -102,8 +136,9 @@ func (r *Reply) Parts(resp *nanoagent.Response) {
 	for _, p := range resp.Message.Parts {
 		switch {
 		case p.Call != nil:
-			r.enter("")
-			r.enc.call(*p.Call)
+			if !r.streamedCalls[p.Call.ID] {
+				r.writeCall(*p.Call)
+			}
 		case p.Kind == nanoagent.PartReasoning && p.Text == "":
 			r.hiddenReasoning()
 		case p.Kind == nanoagent.PartReasoning, p.Kind == nanoagent.PartText:

@@ -194,11 +194,15 @@ func (e *responsesEncoder) shut(kind nanoagent.PartKind, text string) {
 	e.done(fields)
 }
 
-func (e *responsesEncoder) call(c nanoagent.ToolCall) {
+func (e *responsesEncoder) beginCall(c nanoagent.ToolCall) {
 	e.add("fc", object{"type": "function_call", "status": "in_progress", "call_id": c.ID, "name": c.Name, "arguments": ""})
-	for _, piece := range halves(arguments(c)) {
-		e.within("function_call_arguments.delta", object{"delta": piece})
-	}
+}
+
+func (e *responsesEncoder) arguments(piece string) {
+	e.within("function_call_arguments.delta", object{"delta": piece})
+}
+
+func (e *responsesEncoder) endCall(c nanoagent.ToolCall) {
 	e.within("function_call_arguments.done", object{"arguments": arguments(c)})
 	cut := c.RawArgs != "" && e.finish == nanoagent.FinishLength
 	e.done(object{"status": pick(cut, "incomplete", "completed"), "arguments": arguments(c)})
