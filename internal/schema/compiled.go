@@ -99,7 +99,7 @@ func (c *Compiled) prepare(from origin) (err error) {
 	switch {
 	case mended.size() > maxMendedBytes:
 		return fmt.Errorf("with the parts that it refers to, it has more than %d bytes", maxMendedBytes)
-	case from == untrusted && !expandsWithin(root, new(maxUntrustedValues)):
+	case from == untrusted && !expandsWithin(root, false, new(maxUntrustedValues)):
 		return fmt.Errorf("it is recursive, or has more than %d values with its references written out", maxUntrustedValues)
 	case from == untrusted && looser:
 		return errors.New("it has a constraint that cannot be checked, such as a lookahead or a reference that leads nowhere")

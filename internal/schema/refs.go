@@ -142,14 +142,20 @@ func withDefinitions(root *node) *node {
 }
 
 // expandsWithin reports whether n has at most budget values with its references written out.
-func expandsWithin(n *node, budget *int) bool {
+// Validation quotes names and values in its errors, so a long one counts as several.
+// It never quotes a description, unless that is part of a constant.
+func expandsWithin(n *node, inConstant bool, budget *int) bool {
+	const bytesPerValue = 64
 	if *budget--; *budget < 0 {
 		return false
 	}
 	for _, m := range n.members {
-		if !expandsWithin(m.node, budget) {
+		if m.name != "description" || inConstant {
+			*budget -= (len(m.name) + len(m.literal)) / bytesPerValue
+		}
+		if !expandsWithin(m.node, inConstant || m.name == "const" || m.name == "enum", budget) {
 			return false
 		}
 	}
-	return n.target == nil || expandsWithin(n.target, budget)
+	return n.target == nil || expandsWithin(n.target, false, budget)
 }
