@@ -24,9 +24,12 @@ func (s *server) call(ctx context.Context, name string, args json.RawMessage) ([
 			return nil, fmt.Errorf("the tool did not run: %w", err)
 		}
 		e := &exchange{method: "tools/call"}
-		_, err = l.session.CallTool(e.in(ctx), &sdk.CallToolParams{Name: name, Arguments: args})
-		l.busy.Add(-1)
-		l.calls.Done()
+		params := &sdk.CallToolParams{Name: name, Arguments: args}
+		s.withProgress(ctx, params, func() {
+			_, err = l.session.CallTool(e.in(ctx), params)
+			l.busy.Add(-1)
+			l.calls.Done()
+		})
 		if raw := e.result(); raw != nil {
 			return s.result(raw)
 		} else if err == nil {

@@ -37,7 +37,7 @@ type Options struct {
 	CloseTimeout time.Duration
 
 	// MaxMessageBytes bounds one message from a server, and its whole list of
-	// tools. Default 16 MiB.
+	// tools. Default 16 MiB. Raising it also lets a message hold more JSON values.
 	MaxMessageBytes int
 
 	// HTTPClient is for OAuth or private certificates. A Timeout on it would cut

@@ -140,6 +140,9 @@ func (f *fake) answer(line []byte) []string {
 	case "huge":
 		return say(strings.Repeat("x", 1<<20))
 	case "env":
+		if strings.Contains(string(req.Params.Arguments), "flood") {
+			return reply(`{"content":[` + emptyObjects(300_000) + `]}`)
+		}
 		return say(strings.Join(os.Environ(), " "))
 	case "spawn":
 		cmd := exec.Command(os.Args[0])

@@ -130,21 +130,33 @@ func (b *body) Read(p []byte) (int, error) {
 		whole = len(b.unseen)
 	}
 	if whole > 0 {
-		b.show(b.unseen[:whole])
+		if err := b.show(b.unseen[:whole]); err != nil {
+			return 0, err
+		}
 		b.unseen = b.unseen[whole:]
 	}
 	return n, err
 }
 
-func (b *body) show(data []byte) {
+func (b *body) show(data []byte) error {
 	if !b.events {
-		b.exchange.keep(decode(data))
-		return
+		return b.showMessage(data)
 	}
 	stream := io.MultiReader(bytes.NewReader(data), strings.NewReader("\n\n"))
 	for msg := range messages(stream, b.limit) {
-		b.exchange.keep(decode([]byte(msg)))
+		if err := b.showMessage([]byte(msg)); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (b *body) showMessage(data []byte) error {
+	err := checkValues(data, b.limit)
+	if err == nil {
+		b.exchange.keep(decode(data))
+	}
+	return err
 }
 
 func (b *body) Close() error {

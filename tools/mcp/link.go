@@ -63,9 +63,10 @@ func (s *server) open(ctx context.Context, kind transportKind, version string) (
 	l.onAbort(func() { l.conn.Close() })
 
 	client := sdk.NewClient(&sdk.Implementation{Name: "nanoagent", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:           &sdk.ClientCapabilities{}, // no roots, sampling or elicitation
-		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true},
-		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { s.poke() },
+		Capabilities:                &sdk.ClientCapabilities{}, // no roots, sampling or elicitation
+		MultiRoundTrip:              &sdk.MultiRoundTripOptions{Disabled: true},
+		ToolListChangedHandler:      func(context.Context, *sdk.ToolListChangedRequest) { s.poke() },
+		ProgressNotificationHandler: s.noteProgress,
 	})
 	client.AddSendingMiddleware(uncached, ownExchange)
 	if l.session, err = client.Connect(ctx, connected{l.conn}, &sdk.ClientSessionOptions{ProtocolVersion: version}); err != nil {

@@ -34,7 +34,7 @@ func (s *server) result(raw json.RawMessage) ([]nanoagent.Part, error) {
 	for _, content := range res.Content {
 		parts = append(parts, part(content))
 	}
-	if value := valueOf(res.StructuredContent); value != nil && !repeats(value, res.Content, parts) {
+	if value := valueOf(res.StructuredContent); value != nil && (s.tooDense(parts, len(raw)) || !repeats(value, res.Content, parts)) {
 		parts = append(parts, nanoagent.Text(text.Valid(string(res.StructuredContent))))
 	}
 	if !res.IsError {
@@ -47,6 +47,15 @@ func (s *server) result(raw json.RawMessage) ([]nanoagent.Part, error) {
 	}
 	message := nanoagent.Output{Parts: parts}.Text()
 	return nil, errors.New(cmp.Or(s.redactor.Replace(message), "the tool failed, and gave no reason"))
+}
+
+// tooDense reports whether the texts, read as JSON, hold more values than their message could have.
+func (s *server) tooDense(parts []nanoagent.Part, messageSize int) bool {
+	budget := maxValues(messageSize, s.client.opts.MaxMessageBytes)
+	return slices.ContainsFunc(parts, func(p nanoagent.Part) bool {
+		budget -= jsonx.CountValues([]byte(p.Text), budget)
+		return budget < 0
+	})
 }
 
 func part(content json.RawMessage) nanoagent.Part {

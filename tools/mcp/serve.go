@@ -35,9 +35,10 @@ func (o ServeOptions) limit() int { return cmp.Or(max(o.MaxMessageBytes, 0), def
 // the error of ctx. Either way it closes in and out.
 //
 // Calls go through [nanoagent.Registry.Call], so arguments are validated, and a
-// call that needs approval is refused. Each request sees the registry as it is then.
+// call that needs approval is refused. A tool that returns [nanoagent.Defer]'s
+// error fails, since nothing could bring its result. Each request sees the registry as it is then.
 func Serve(ctx context.Context, tools *nanoagent.Registry, in io.ReadCloser, out io.WriteCloser, opts ServeOptions) error {
-	conn, err := (&sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: opts.limit()}).Connect(ctx)
+	conn, err := (&sdk.IOTransport{Reader: newCheckedInput(in, opts.limit()), Writer: out, MaxLineLength: opts.limit()}).Connect(ctx)
 	if err != nil {
 		return err
 	}
@@ -54,8 +55,9 @@ func Serve(ctx context.Context, tools *nanoagent.Registry, in io.ReadCloser, out
 // it in the host's own middleware.
 func Handler(tools *nanoagent.Registry, opts ServeOptions) http.Handler {
 	server := newSDKServer(tools, opts)
-	h := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server },
+	streamable := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server },
 		&sdk.StreamableHTTPOptions{Stateless: true, MaxRequestBodyBytes: int64(opts.limit()), Logger: opts.Logger})
+	h := checkedBodies(streamable, opts.limit())
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.ServeHTTP(w, r.WithContext(withCaller(r.Context())))
 	}))
@@ -107,6 +109,8 @@ func serveCall(ctx context.Context, tools *nanoagent.Registry, params *sdk.CallT
 	switch {
 	case errors.Is(err, nanoagent.ErrStopped): // the text of an Abort is for the host only
 		out.Parts = []nanoagent.Part{nanoagent.Text("the tool ended the call")}
+	case errors.Is(err, nanoagent.ErrDeferred):
+		out.Parts = []nanoagent.Part{nanoagent.Text("the tool deferred its result, which this server cannot wait for: no result will come, and the tool may have begun its work")}
 	case err != nil:
 		out.Parts = []nanoagent.Part{nanoagent.Text(fmt.Sprint(err))}
 	}

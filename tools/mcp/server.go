@@ -28,6 +28,7 @@ type server struct {
 	log      *slog.Logger
 	redactor *strings.Replacer
 	wake     chan struct{} // asks run to list the tools again, or to reconnect now
+	watchers sync.Map      // from a running call's progress token to its chan string
 
 	tools map[string]*tool // written by run, under client.mu
 

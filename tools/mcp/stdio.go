@@ -136,6 +136,9 @@ func (c *child) Write(ctx context.Context, msg jsonrpc.Message) error {
 
 func (c *child) Read(context.Context) (jsonrpc.Message, error) {
 	for c.lines.Scan() {
+		if err := checkValues(c.lines.Bytes(), c.limit); err != nil {
+			return nil, err
+		}
 		if msg := messageIn(c.lines.Bytes()); msg != nil {
 			return msg, nil
 		}
