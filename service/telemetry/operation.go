@@ -64,6 +64,15 @@ type operation struct {
 	began   time.Time
 	content bool
 	err     error
+
+	isModelCall bool
+	callID      string // of a tool call
+}
+
+// hideUnguarded records no more content if the turn has guards, since middleware gets
+// text before they do. That includes the text of an error, which can quote it.
+func (op *operation) hideUnguarded(ctx context.Context) {
+	op.content = op.content && !nanoagent.Guarded(ctx)
 }
 
 func (op *operation) tag(tags ...attribute.KeyValue) {

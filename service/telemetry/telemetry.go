@@ -9,8 +9,10 @@ package telemetry
 import (
 	"context"
 	"errors"
+	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel"
@@ -26,9 +28,11 @@ const scope = "github.com/nanoagent/nanoagent/service/telemetry"
 
 // Attributes for which the conventions have no name.
 const (
-	pausedKey   attribute.Key = "nanoagent.turn.paused"
-	replayedKey attribute.Key = "nanoagent.turn.replayed"
-	costKey     attribute.Key = "nanoagent.usage.cost"
+	pausedKey        attribute.Key = "nanoagent.turn.paused"
+	replayedKey      attribute.Key = "nanoagent.turn.replayed"
+	deferredKey      attribute.Key = "nanoagent.tool.deferred"
+	consolidationKey attribute.Key = "nanoagent.consolidation"
+	costKey          attribute.Key = "nanoagent.usage.cost"
 )
 
 // Options configure [Middleware]. The zero value works.
@@ -40,7 +44,8 @@ type Options struct {
 	AgentName string
 
 	// Content adds instructions, messages, tool arguments, results and the text
-	// of errors to spans. They can hold whatever users and tools know.
+	// of errors to spans. They can hold whatever users and tools know. In a turn
+	// that has a [nanoagent.Guard], what the guard has not seen yet is left out.
 	Content bool
 }
 
@@ -59,6 +64,9 @@ func Middleware(opts Options) nanoagent.Middleware {
 		agent:   label(opts.AgentName),
 		content: opts.Content,
 	}
+	if o.spanKey = (destination{opts.TracerProvider, opts.MeterProvider}); !reflect.ValueOf(o.spanKey).Comparable() {
+		o.spanKey = o
+	}
 	return nanoagent.Middleware{Turn: o.turn, Model: o.model, Tool: o.tool}
 }
 
@@ -67,20 +75,32 @@ type observer struct {
 	tracer  trace.Tracer
 	agent   string
 	content bool
+	spanKey any // finds the innermost *operation that reports to the same destination
 }
 
-// turnKey finds the turn's span, which learns its model from the model calls.
+// After a handoff both agents' middleware wraps each call. Observers with one destination report it once.
+type destination struct {
+	traces  trace.TracerProvider
+	metrics metric.MeterProvider
+}
+
+// turnKey finds the *atomic.Pointer to the model of the turn's latest step.
 type turnKey struct{ *observer }
 
 func (o *observer) turn(next nanoagent.TurnFunc) nanoagent.TurnFunc {
 	return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
 		ctx, op := o.start(ctx, semconv.GenAIOperationNameInvokeAgent, o.agent, trace.SpanKindInternal, o.agentName())
 		defer op.end(ctx, o.turnDuration)
-		if op.content && len(msgs) > 0 {
+
+		var lastModel atomic.Pointer[nanoagent.ModelInfo]
+		res, err := next(context.WithValue(ctx, turnKey{o}, &lastModel), msgs)
+		if info := lastModel.Load(); info != nil {
+			op.span.SetAttributes(model(*info)...)
+		}
+		recordsAnswer := op.content // which has passed the guards
+		if op.hideUnguarded(ctx); op.content && len(msgs) > 0 {
 			op.span.SetAttributes(inputMessages(msgs))
 		}
-
-		res, err := next(context.WithValue(ctx, turnKey{o}, op.span), msgs)
 		if op.err = err; errors.Is(err, nanoagent.ErrPaused) {
 			op.err = nil
 			op.tag(pausedKey.Bool(true))
@@ -92,7 +112,7 @@ func (o *observer) turn(next nanoagent.TurnFunc) nanoagent.TurnFunc {
 		if res.Replayed {
 			op.tag(replayedKey.Bool(true))
 		}
-		if op.content && err == nil {
+		if recordsAnswer && err == nil {
 			op.span.SetAttributes(outputMessages(nanoagent.Assistant(res.Text()), nanoagent.FinishStop))
 		}
 		return res, err
@@ -101,16 +121,23 @@ func (o *observer) turn(next nanoagent.TurnFunc) nanoagent.TurnFunc {
 
 func (o *observer) model(next nanoagent.ChatFunc) nanoagent.ChatFunc {
 	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		target := model(req.Model)
-		if turn, ok := ctx.Value(turnKey{o}).(trace.Span); ok {
-			turn.SetAttributes(target...)
+		if outer, ok := ctx.Value(o.spanKey).(*operation); ok && outer.isModelCall {
+			return next(ctx, req)
 		}
-		ctx, op := o.start(ctx, semconv.GenAIOperationNameChat, label(req.Model.Model), trace.SpanKindClient, append(target, server(req.Model.BaseURL)...))
+		tags := append(model(req.Model), server(req.Model.BaseURL)...)
+		if req.Consolidation {
+			tags = append(tags, consolidationKey.Bool(true))
+		} else if lastModel, ok := ctx.Value(turnKey{o}).(*atomic.Pointer[nanoagent.ModelInfo]); ok {
+			lastModel.Store(new(req.Model))
+		}
+		ctx, op := o.start(ctx, semconv.GenAIOperationNameChat, label(req.Model.Model), trace.SpanKindClient, tags)
+		op.isModelCall = true
 		defer op.end(ctx, o.modelDuration)
 		op.span.SetAttributes(settings(req)...)
 		if op.content {
 			op.span.SetAttributes(requestContent(req)...)
 		}
+		op.hideUnguarded(ctx)
 
 		var firstChunk time.Time
 		if onDelta := req.OnDelta; onDelta != nil {
@@ -162,8 +189,13 @@ func (o *observer) response(ctx context.Context, op *operation, resp *nanoagent.
 
 func (o *observer) tool(next nanoagent.CallFunc) nanoagent.CallFunc {
 	return func(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Output, error) {
+		if outer, ok := ctx.Value(o.spanKey).(*operation); ok && outer.callID != "" && outer.callID == call.ID {
+			outer.tag(o.agentName()...)
+			return next(ctx, call)
+		}
 		tags := append(o.agentName(), semconv.GenAIToolName(call.Name), semconv.GenAIToolType("function"))
 		ctx, op := o.start(ctx, semconv.GenAIOperationNameExecuteTool, call.Name, trace.SpanKindInternal, tags)
+		op.callID = call.ID
 		defer op.end(ctx, o.toolDuration)
 		op.span.SetAttributes(semconv.GenAIToolCallID(label(call.ID)))
 		if op.content {
@@ -171,11 +203,22 @@ func (o *observer) tool(next nanoagent.CallFunc) nanoagent.CallFunc {
 		}
 
 		out, err := next(ctx, call)
-		if op.err = err; op.content && err == nil {
+		if out.Final {
+			op.hideUnguarded(ctx)
+		}
+		if op.err = err; isWaiting(err) {
+			op.err = nil
+			op.tag(deferredKey.Bool(true))
+		} else if op.content && err == nil {
 			op.span.SetAttributes(semconv.GenAIToolCallResultKey.String(clip(nanoagent.Message{Parts: out.Parts}.Text())))
 		}
 		return out, err
 	}
+}
+
+// isWaiting reports whether a tool's error only says that its result, or its subagent's, comes later.
+func isWaiting(err error) bool {
+	return (errors.Is(err, nanoagent.ErrDeferred) || errors.Is(err, nanoagent.ErrPaused)) && !errors.Is(err, nanoagent.ErrStopped)
 }
 
 func (o *observer) agentName() []attribute.KeyValue {
@@ -193,5 +236,5 @@ func (o *observer) start(ctx context.Context, name attribute.KeyValue, subject s
 	if key, ok := nanoagent.KeyFrom(ctx); ok {
 		op.span.SetAttributes(semconv.GenAIConversationID(label(key.ID)))
 	}
-	return ctx, op
+	return context.WithValue(ctx, o.spanKey, op), op
 }
