@@ -41,7 +41,7 @@ func (s *server) call(ctx context.Context, name string, args json.RawMessage) ([
 		if !errors.Is(ctx.Err(), context.Canceled) {
 			s.poke() // see whether it still lives
 		}
-		switch err = s.wrap(cmp.Or(context.Cause(ctx), err)); {
+		switch err = s.wrap(cmp.Or(e.refusal(), context.Cause(ctx), err)); {
 		case e.sent.Load() && answered(err):
 			return nil, err
 		case e.sent.Load():

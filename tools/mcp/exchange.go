@@ -10,7 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// An exchange rides in a request's context, and learns from the transport two
+// An exchange rides in a request's context, and learns from the transport the
 // things that the SDK does not tell.
 type exchange struct {
 	method string
@@ -21,6 +21,9 @@ type exchange struct {
 	// raw is the result as it came. The SDK's reading of one rounds numbers,
 	// shuffles properties, and fails whole for one odd tool or piece of content.
 	raw atomic.Pointer[json.RawMessage]
+
+	// refused is why the transport would not read the reply. The SDK reports only that a stream ended.
+	refused atomic.Pointer[error]
 }
 
 type exchangeKey struct{}
@@ -57,6 +60,14 @@ func (e *exchange) keep(msg jsonrpc.Message) {
 func (e *exchange) result() json.RawMessage {
 	if raw := e.raw.Load(); raw != nil {
 		return *raw
+	}
+	return nil
+}
+
+// refusal returns why the reply was not read, or nil.
+func (e *exchange) refusal() error {
+	if err := e.refused.Load(); err != nil {
+		return *err
 	}
 	return nil
 }

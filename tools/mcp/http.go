@@ -152,11 +152,12 @@ func (b *body) show(data []byte) error {
 }
 
 func (b *body) showMessage(data []byte) error {
-	err := checkValues(data, b.limit)
-	if err == nil {
-		b.exchange.keep(decode(data))
+	if err := checkValues(data, b.limit); err != nil {
+		b.exchange.refused.Store(&err)
+		return err
 	}
-	return err
+	b.exchange.keep(decode(data))
+	return nil
 }
 
 func (b *body) Close() error {

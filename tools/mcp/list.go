@@ -66,7 +66,7 @@ func (l *link) list(ctx context.Context, limit int) (tools []json.RawMessage, _ 
 		if reply, ok := errors.AsType[*jsonrpc.Error](err); ok && reply.Code == jsonrpc.CodeMethodNotFound && cursor == "" {
 			return nil, nil // it offers only resources or prompts
 		} else if raw == nil {
-			return nil, cmp.Or(err, errors.New("the reply has no result"))
+			return nil, cmp.Or(e.refusal(), err, errors.New("the reply has no result"))
 		}
 		var page struct {
 			Tools      []json.RawMessage

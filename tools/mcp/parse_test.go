@@ -54,7 +54,7 @@ func TestLoggedReplyIsNotAResult(t *testing.T) {
 
 func FuzzResult(f *testing.F) {
 	f.Add([]byte(`{"content":[null,{"type":"resource","resource":{"mimeType":"text/x","blob":"/w=="}}],"structuredContent":{"result":[{}]}}`))
-	s := &server{redactor: newRedactor(Server{})}
+	s := &server{client: new(Client), redactor: newRedactor(Server{})}
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		parts, _ := s.result(raw)
 		for _, p := range parts {
