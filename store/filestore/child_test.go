@@ -13,6 +13,7 @@ const childVariable = "NANOAGENT_TEST_CHILD"
 // children are the programs that tests run as processes of their own.
 var children = map[string]func(ctx context.Context, dir string, args []string){
 	"crash":     crashChild,
+	"erase":     eraseChild,
 	"queue":     queueChild,
 	"turn":      turnChild,
 	"full disk": fullDiskChild,

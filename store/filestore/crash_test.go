@@ -2,249 +2,164 @@ package filestore_test
 
 import (
 	"bytes"
-	"context"
-	"crypto/sha256"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/filestore"
-	"github.com/nanoagent/nanoagent/tools/recall"
 )
 
-const crashTurns = 3
-
-// A fuse kills its process at the nth point passed, or so long after it, which
-// puts the kill inside a write, a sync or a rename.
-type fuse struct {
-	left  atomic.Int64
-	delay time.Duration
-}
-
-func (f *fuse) pass() {
-	if f.left.Add(-1) != 0 {
-		return
-	}
-	kill := func() {
-		_ = must(os.FindProcess(os.Getpid())).Kill()
-		time.Sleep(time.Hour)
-	}
-	if f.delay == 0 {
-		kill()
-	}
-	time.AfterFunc(f.delay, kill)
-}
-
-type fusedStore struct {
-	nanoagent.SessionStore
-	*fuse
-}
-
-func (s fusedStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
-	lease, err := s.SessionStore.Hold(ctx, key)
-	return fusedLease{lease, s.fuse}, err
-}
-
-type fusedLease struct {
-	nanoagent.Lease
-	*fuse
-}
-
-func fingerprint(rec nanoagent.Record) string {
-	return fmt.Sprintf("%d:%x", rec.Seq, sha256.Sum256(must(json.Marshal(rec))))
-}
-
-func (l fusedLease) Append(ctx context.Context, records ...nanoagent.Record) error {
-	l.pass()
-	check(l.Lease.Append(ctx, records...))
-	for _, rec := range records {
-		fmt.Println("stored", fingerprint(rec))
-		for _, d := range rec.Decisions {
-			fmt.Println("decided", d.Note)
-		}
-		for _, m := range rec.Messages {
-			if m.Role == nanoagent.RoleTool && m.ToolName != "remember" && !m.IsError {
-				fmt.Println("finished", m.Text())
-			}
-		}
-	}
-	l.pass()
-	return nil
-}
-
-type job struct {
-	Name string `json:"name"`
-}
-
-// crashModel calls every kind of tool in each turn, and consolidates when asked.
-func crashModel(f *fuse) nanoagent.ChatFunc {
-	return func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
-		f.pass()
-		check(providertest.CheckHistory(req.Messages))
-		turn, step := "", 0
-		for _, m := range req.Messages {
-			switch m.Role {
-			case nanoagent.RoleUser:
-				turn, step = m.ID, 0
-			case nanoagent.RoleAssistant:
-				step++
-			}
-		}
-		if turn == "" { // only the loop's own request for notes has no id
-			return providertest.Reply(`{"summary":"so far","history":"things were done","remember":["consolidated"]}`)(ctx, req)
-		}
-		call := func(tool, suffix string) providertest.Step {
-			return providertest.Call(tool, job{tool + "/" + turn + suffix})
-		}
-		return []providertest.Step{
-			providertest.Together(call("read", "a"), call("read", "b"), call("plain", "")),
-			providertest.Together(call("idempotent", ""), call("refund", "")),
-			providertest.Call("remember", `{"fact":"`+turn+`"}`),
-			providertest.Reply("done " + turn),
-		}[step](ctx, req)
-	}
-}
-
-func crashTools(f *fuse, memory nanoagent.Memory) *nanoagent.Registry {
-	tool := func(name string) *nanoagent.FuncTool[job, string] {
-		return nanoagent.NewTool(name, "Does it.", func(ctx context.Context, in job) (string, error) {
-			f.pass()
-			fmt.Println("effect", in.Name, nanoagent.IdempotencyKey(ctx))
-			f.pass()
-			return in.Name, nil
-		})
-	}
-	read, idempotent, refund := tool("read"), tool("idempotent"), tool("refund")
-	read.ReadOnly, idempotent.Idempotent, refund.NeedsApproval = true, true, func(job) bool { return true }
-	return nanoagent.NewRegistry(append(recall.Tools(memory), read, idempotent, refund, tool("plain"))...)
-}
-
-// crashChild does what a host does at each start: it resumes, and gets its messages again.
-func crashChild(ctx context.Context, dir string, args []string) {
-	f := &fuse{delay: time.Duration(must(strconv.Atoi(args[1]))) * time.Microsecond}
-	f.left.Store(int64(must(strconv.Atoi(args[0]))))
-	memory := must(filestore.OpenMemory(filepath.Join(dir, "memory")))
-	agent := &nanoagent.Agent{
-		Provider: crashModel(f), Tools: crashTools(f, memory), Limits: nanoagent.Limits{MemoryWindow: 8},
-		Store: fusedStore{must(filestore.OpenSessions(dir)), f}, Memory: memory,
-	}
-	session := agent.Session(key)
-	if _, err := session.Resume(ctx); !errors.Is(err, nanoagent.ErrNoTurn) && !errors.Is(err, nanoagent.ErrPaused) {
-		check(err)
-	}
-	for i := range crashTurns {
-		msg := nanoagent.User("go on")
-		msg.ID = fmt.Sprint("turn", i)
-		res, err := session.Run(ctx, []nanoagent.Message{msg})
-		if errors.Is(err, nanoagent.ErrPaused) {
-			fmt.Println("approving", "refund/"+msg.ID)
-			res, err = session.Resume(ctx, nanoagent.Decision{ID: res.Pending[0].ID, Approve: true, Note: "refund/" + msg.ID})
-		}
-		if check(err); res.Text() != "done "+msg.ID {
-			panic(res.Text())
-		}
-	}
+// hardCases counts what the kills must bring about for the test to mean anything.
+type hardCases struct {
+	unknown   int // outcomes of calls that are not safe to run again
+	rerun     int // runs of the other calls, after the first
+	unawaited int // results that came for a call whose wait was never stored
 }
 
 func TestKilledAt200Points(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(4, 200))
-	var kills, unknown, rerun int
-	for kills < 200 {
-		dir, journal := t.TempDir(), ""
+	var seen hardCases
+	kills := 0
+	for kills < 200 && !t.Failed() {
+		dir, lines := t.TempDir(), ""
 		for {
-			point, delay := 1+random.IntN(40), random.IntN(2)*random.IntN(1000)
-			cmd, stderr := child(t, "crash", dir, point, delay), new(bytes.Buffer)
-			cmd.Stderr = stderr
+			point, delay, habit := 1+random.IntN(40), random.IntN(2)*random.IntN(1000), random.IntN(8)
+			cmd, stderr := child(t, "crash", dir, point, delay, habit), new(bytes.Buffer)
+			cmd.Stdin, cmd.Stderr = strings.NewReader(lines), stderr
 			out, err := cmd.Output()
-			if journal += string(out); stderr.Len() > 0 {
-				t.Fatalf("after %d kills the child failed: %s\n%s", kills, stderr, journal)
+			if lines += string(out); stderr.Len() > 0 {
+				t.Fatalf("after %d kills the child failed: %s\n%s", kills, stderr, lines)
 			}
 			if err == nil {
 				break
 			}
 			kills++
 		}
-		u, r := checkSurvivor(t, dir, journal)
-		unknown, rerun = unknown+u, rerun+r
+		checkSurvivor(t, dir, parseJournal(lines), &seen)
 	}
-	if t.Logf("%d kills, %d unknown outcomes, %d safe calls run again", kills, unknown, rerun); unknown == 0 || rerun == 0 {
-		t.Error("no kill fell between an effect and its record")
+	if t.Logf("%d kills: %+v", kills, seen); seen.unknown == 0 || seen.rerun == 0 || seen.unawaited == 0 {
+		t.Error("too few kills fell between an effect and its record")
 	}
 }
 
+func runsOnce(tool string) bool { return tool == "plain" || tool == "refund" || tool == "webhook" }
+
 // checkSurvivor compares what the children said they did with what the files hold.
-func checkSurvivor(t *testing.T, dir, journal string) (unknown, rerun int) {
+func checkSurvivor(t *testing.T, dir string, j *journal, seen *hardCases) {
 	store := must(filestore.OpenSessions(dir))
-	kept, checkpoints := map[string]bool{}, 0
+	kept, consolidated := map[string]bool{}, false
+	var inSubagent []nanoagent.Message
 	for rec, err := range store.Records(t.Context(), key, 0) {
 		check(err)
-		if kept[fingerprint(rec)] = true; rec.Checkpoint != nil {
-			checkpoints++
+		kept[fingerprint(rec)] = true
+		consolidated = consolidated || rec.Checkpoint != nil && rec.Checkpoint.Summary != ""
+		if rec.Sub != nil {
+			inSubagent = append(inSubagent, rec.Sub.Messages...)
 		}
 	}
-	effects := checkJournal(t, journal, kept)
+	effects := checkJournal(t, j, kept)
 
-	msgs := must((&nanoagent.Agent{Store: store}).Session(key).Messages(t.Context()))
-	if err := providertest.CheckHistory(msgs); err != nil || len(msgs) != crashTurns*11 {
-		t.Fatalf("the history has %d messages: %v\n%s", len(msgs), err, strings.Join(providertest.Transcript(msgs), "\n"))
+	session := (&nanoagent.Agent{Store: store}).Session(key)
+	msgs := must(session.Messages(t.Context()))
+	bothFromUser := func(a, b nanoagent.Message) bool { return a.Role == nanoagent.RoleUser && b.Role == a.Role } // a request merges them
+	if err := providertest.CheckHistory(slices.CompactFunc(slices.Clone(msgs), bothFromUser)); err != nil {
+		t.Errorf("the history is not valid: %v", err)
 	}
+	var sent []string
 	for _, m := range msgs {
-		switch unsafe := m.ToolName == "plain" || m.ToolName == "refund"; {
-		case m.Role != nanoagent.RoleTool || m.ToolName == "remember" && !m.IsError:
-		case m.IsError && unsafe && strings.Contains(m.Text(), "unknown"):
-			unknown++
-		case m.IsError || len(effects[m.Text()]) == 0:
-			t.Errorf("%s reports %q, having run %d times", m.ToolName, m.Text(), len(effects[m.Text()]))
-		default:
-			rerun += len(effects[m.Text()]) - 1
+		if m.Role == nanoagent.RoleUser && m.CallID == "" {
+			sent = append(sent, m.ID)
 		}
 	}
+	equal(t, []string{"calls", "waits", "steered", "steer", "subagent", "handoff", "handback", "cancel", "edited"}, sent)
+	equal(t, pdf("calls"), msgs[0].Parts[1])
+	if status := must(session.Status(t.Context())); status.Open || status.Ready || status.Agent != "" || len(status.Background) > 0 {
+		t.Errorf("the session is not at rest with its first agent: %+v", status)
+	}
+
+	all := slices.Concat(msgs, inSubagent)
+	checkResults(t, all, effects, seen)
+	checkDeliveries(t, all, j)
+	seen.unawaited += len(j.events("unawaited"))
+
 	facts := strings.Fields(strings.ReplaceAll(must(must(filestore.OpenMemory(filepath.Join(dir, "memory"))).Facts(t.Context(), key.Owner)), "-", ""))
 	slices.Sort(facts)
-	equal(t, []string{"consolidated", "turn0", "turn1", "turn2"}, facts)
-	if checkpoints == 0 {
+	if equal(t, []string{"consolidated", "remembered"}, facts); !consolidated {
 		t.Error("nothing was consolidated")
 	}
-	return unknown, rerun
+	if t.Failed() {
+		t.Log(strings.Join(providertest.Transcript(all), "\n"))
+	}
+}
+
+// checkResults checks that each call was made once, and that the model was told the truth about it.
+func checkResults(t *testing.T, msgs []nanoagent.Message, effects map[string][]string, seen *hardCases) {
+	const callsNotRewound = 23
+	results := slices.DeleteFunc(slices.Clone(msgs), func(m nanoagent.Message) bool { return m.Role != nanoagent.RoleTool })
+	equal(t, callsNotRewound, len(results))
+	seen.unknown-- // plain/cancel needs no kill for that,
+	seen.rerun--   // and nor does idempotent/cancel
+	for _, m := range results {
+		switch text := m.Text(); {
+		case m.IsError && runsOnce(m.ToolName) && strings.Contains(text, "unknown"):
+			seen.unknown++
+		case m.IsError:
+			t.Errorf("%s failed: %s", m.ToolName, text)
+		case m.ToolName == "clerk":
+			equal(t, "clerk did clerk", text)
+		case !strings.HasPrefix(text, m.ToolName+"/"): // it is the library's own tool, or it deferred
+		case len(effects[text]) == 0:
+			t.Errorf("%s has a result, but never ran", text)
+		default:
+			seen.rerun += len(effects[text]) - 1
+		}
+	}
+}
+
+// checkDeliveries checks that each result from outside reached a model once, with its file.
+func checkDeliveries(t *testing.T, msgs []nanoagent.Message, j *journal) {
+	for _, words := range j.events("handed") {
+		name := words[1]
+		told := slices.DeleteFunc(slices.Clone(msgs), func(m nanoagent.Message) bool { return !strings.Contains(m.Text(), resultOf(name)) })
+		if len(told) != 1 {
+			t.Errorf("the result of %s is in %d messages", name, len(told))
+			continue
+		}
+		equal(t, pdf(name), told[0].Parts[len(told[0].Parts)-1])
+	}
 }
 
 // checkJournal returns the idempotency keys of each job's runs.
-func checkJournal(t *testing.T, journal string, kept map[string]bool) map[string][]string {
-	effects, seen := map[string][]string{}, map[string]bool{}
-	for line := range strings.Lines(journal) {
-		words := strings.Fields(line)
-		what, name := words[0], words[1]
+func checkJournal(t *testing.T, j *journal, kept map[string]bool) map[string][]string {
+	effects, earlier := map[string][]string{}, map[string][]string{}
+	for _, words := range j.lines {
+		event, name := words[0], words[1]
 		tool, _, _ := strings.Cut(name, "/")
-		switch earlier := effects[name]; {
-		case what == "stored" && !kept[name]:
+		switch same := earlier[event+" "+name]; {
+		case event == "stored" && !kept[name]:
 			t.Errorf("the acknowledged record %s is lost", name)
-		case what == "approving" && seen["decided "+name]:
+		case event == "approving" && earlier["decided "+name] != nil:
 			t.Errorf("%s needed approval again", name)
-		case what != "effect":
-		case seen["finished "+name]:
+		case event == "decided" && same != nil:
+			t.Errorf("%s was settled twice", name)
+		case same != nil && !slices.Equal(same, words):
+			t.Errorf("%s ran again with another idempotency key or PendingID: %q, then %q", name, same, words)
+		case event != "effect":
+		case earlier["finished "+name] != nil || tool == "export" && earlier["decided "+name] != nil:
 			t.Errorf("%s ran again after its result was stored", name)
-		case tool == "refund" && !seen["approving "+name]:
+		case tool == "refund" && earlier["approving "+name] == nil:
 			t.Errorf("%s ran without approval", name)
-		case len(earlier) > 0 && (tool == "plain" || tool == "refund"):
+		case same != nil && runsOnce(tool):
 			t.Errorf("%s ran twice", name)
-		case len(earlier) > 0 && earlier[0] != words[2]:
-			t.Errorf("%s ran again with another idempotency key", name)
 		default:
-			effects[name] = append(earlier, words[2])
+			effects[name] = append(effects[name], words[2])
 		}
-		seen[what+" "+name] = true
+		earlier[event+" "+name] = words
 	}
 	return effects
 }
