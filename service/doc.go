@@ -10,6 +10,7 @@
 // is one that can take its place.
 //
 // Unlike the root package's types of the same names, these hold nothing of a
-// vendor's error, the instructions or the memory. All of it may be shown to the
-// session's owner, and httpapi sends it as JSON.
+// vendor's error, the instructions or the memory. They are for the host all the same:
+// before it shows them to the session's owner, it must take out the Meta and the
+// waits of the kind [nanoagent.PendingHost], as httpapi does.
 package service

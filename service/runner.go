@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"iter"
 
@@ -11,8 +12,12 @@ import (
 // A Runner runs turns in the background: one at a time in each session, in the
 // order in which it accepted them. It is safe for concurrent use.
 //
-// Once Send, Resume or Cancel has returned nil, its request survives a crash. A
-// runner with no durable queue has to wait for the session's running turn first.
+// Once a method has returned nil, its request survives a crash. A runner with no durable
+// queue has to wait for the session's running turn first, so that turn's own tools must not wait for it.
+//
+// A runner also resumes a session when a wait times out or a background result is ready.
+// If a turn is cancelled and a tool ignores its context, the runner waits for a grace of 10 seconds.
+// It then frees the session without it, and records that the call's outcome is unknown.
 type Runner interface {
 	// Agent returns the agent that serves owner.
 	Agent(ctx context.Context, owner string) (*nanoagent.Agent, error)
@@ -21,13 +26,38 @@ type Runner interface {
 	// message's [nanoagent.Message.ID], or a new one if that is empty.
 	Send(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (turnID string, err error)
 
-	// Resume queues a [nanoagent.Session.Resume] of the open turn.
-	// It fails with [nanoagent.ErrUnknownDecision] or [nanoagent.ErrNoTurn].
+	// SendTyped is Send for a turn whose answer must meet a JSON Schema, as with
+	// [nanoagent.Session.WithAnswerSchema]. Followers get [EventPartial] as the answer arrives.
+	SendTyped(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message, answerSchema json.RawMessage) (turnID string, err error)
+
+	// Steer is Send for messages that may join the running turn at its next step, by the rules
+	// of [nanoagent.Session.Steer]. They pass no queued turn. If they join none, id names their own.
+	Steer(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (id string, err error)
+
+	// Resume queues a [nanoagent.Session.Resume], with decisions on waits of any kind or on the ids
+	// in [nanoagent.Status.Expected], and sets their Time. It checks them first, and then fails with
+	// [nanoagent.ErrUnknownDecision], [nanoagent.ErrInvalidDecision] or [nanoagent.ErrNoTurn] and changes
+	// nothing. To check an edit it runs the Turn middleware and the tool's Check, in this process.
 	Resume(ctx context.Context, key nanoagent.Key, decisions ...nanoagent.Decision) error
 
-	// Cancel drops the queued turns, cancels the one that runs, and has it closed
-	// by [nanoagent.Session.Stop].
+	// Cancel drops the queued turns, cancels the one that runs, and has it closed by
+	// [nanoagent.Session.Stop]. Background waits go on, and a queued result for one is kept.
 	Cancel(ctx context.Context, key nanoagent.Key) error
+
+	// Rewind is Cancel and then [nanoagent.Session.Rewind]. An unknown turn is
+	// [nanoagent.ErrNoTurn], and cancels nothing. A Send after it may use a freed id.
+	Rewind(ctx context.Context, key nanoagent.Key, turnID string) error
+
+	// Reset is Cancel and then [nanoagent.Session.Reset].
+	Reset(ctx context.Context, key nanoagent.Key) error
+
+	// Fork is [nanoagent.Session.Fork], and returns once the copy is made. It first waits for the
+	// queued requests that could change the copy. An unknown turn is [nanoagent.ErrNoTurn],
+	// and a target that is in use or is another owner's is [ErrInvalid].
+	Fork(ctx context.Context, key, to nanoagent.Key, turnID string) error
+
+	// SetMeta queues a [nanoagent.Session.SetMeta]. Only Delete and Erase drop it.
+	SetMeta(ctx context.Context, key nanoagent.Key, changes map[string]string) error
 
 	// Delete drops the session's turns as Cancel does, and erases it, even if it is
 	// damaged. The store's own Delete would leave a queued turn to begin it anew.
@@ -69,7 +99,12 @@ type Status struct {
 	State   State               `json:"state"`
 	Turns   []string            `json:"turns,omitempty"`   // the ids of the unfinished turns, oldest first
 	Pending []nanoagent.Pending `json:"pending,omitempty"` // with StatePaused
-	Failed  []Failure           `json:"failed,omitempty"`  // since the last Send, Resume or Cancel
+	Failed  []Failure           `json:"failed,omitempty"`  // since the last request to run or stop a turn
+
+	// These are as in [nanoagent.Status], in any State.
+	Background []nanoagent.Pending `json:"background,omitempty"`
+	Agent      string              `json:"agent,omitempty"`
+	Meta       map[string]string   `json:"meta,omitempty"`
 }
 
 // A Failure is a turn that gave no whole answer. The host's log has the cause.

@@ -2,7 +2,8 @@
 //
 // Each turn is a River job, and any worker may take it. Turns of one session
 // run one at a time, in the order in which they were committed. When a worker
-// dies, another resumes its turns from their logs. A paused turn has no job.
+// dies, another resumes its turns from their logs. A paused turn has no job,
+// but for one that wakes it if a wait has a time-out.
 // The agent's Store and Memory must be shared too: see package pgstore.
 //
 // A [Cluster] is a [service.Runner]. Give it to package httpapi, or call it yourself.
@@ -11,6 +12,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -83,7 +85,7 @@ func (c *Cluster) open(ctx context.Context) error {
 	if err := c.migrate(ctx); err != nil {
 		return fmt.Errorf("migrating schema %s: %w", c.opts.Schema, err)
 	}
-	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Poll: time.Second}
+	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Wake: c.wake, Grace: c.opts.Grace, Poll: time.Second}
 	if c.opts.Direct == nil {
 		return nil
 	}
@@ -124,7 +126,8 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // Shutdown takes no more turns and waits for those that run here. If ctx ends
 // first it cancels them, for another replica to resume at once, waits for them
-// to return, and returns ctx's error. Followers end, and no goroutine is left.
+// to return, and returns ctx's error. Followers end, and no goroutine is left
+// but those of turns that outlasted [Options.Grace].
 func (c *Cluster) Shutdown(ctx context.Context) (err error) {
 	c.lifecycle.Lock()
 	defer c.lifecycle.Unlock()
@@ -189,6 +192,24 @@ func (c *Cluster) SendTx(ctx context.Context, tx pgx.Tx, key nanoagent.Key, msgs
 	return req.TurnID, err
 }
 
+// SendTyped implements [service.Runner].
+func (c *Cluster) SendTyped(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message, answerSchema json.RawMessage) (turnID string, err error) {
+	req, err := engine.NewTypedTurn(msgs, answerSchema)
+	if err != nil {
+		return "", err
+	}
+	return req.TurnID, c.submit(ctx, key, req)
+}
+
+// Steer implements [service.Runner], for a turn on any replica.
+func (c *Cluster) Steer(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (id string, err error) {
+	req, err := engine.NewSteer(msgs)
+	if err != nil {
+		return "", err
+	}
+	return req.TurnID, c.submit(ctx, key, req)
+}
+
 // Resume implements [service.Runner].
 func (c *Cluster) Resume(ctx context.Context, key nanoagent.Key, decisions ...nanoagent.Decision) error {
 	req, err := c.engine.NewResume(ctx, key, decisions)
@@ -202,6 +223,35 @@ func (c *Cluster) Resume(ctx context.Context, key nanoagent.Key, decisions ...na
 func (c *Cluster) Cancel(ctx context.Context, key nanoagent.Key) error {
 	defer engine.Signal(c.check)
 	return c.submit(ctx, key, &engine.Request{Stop: true})
+}
+
+// Rewind implements [service.Runner]. It returns once the rewind is queued.
+func (c *Cluster) Rewind(ctx context.Context, key nanoagent.Key, turnID string) error {
+	req, err := c.engine.NewRewind(ctx, key, turnID)
+	if err != nil {
+		return err
+	}
+	defer engine.Signal(c.check)
+	return c.submit(ctx, key, req)
+}
+
+// Reset implements [service.Runner]. It returns once the reset is queued.
+func (c *Cluster) Reset(ctx context.Context, key nanoagent.Key) error {
+	defer engine.Signal(c.check)
+	return c.submit(ctx, key, &engine.Request{Stop: true, Reset: true})
+}
+
+// Fork implements [service.Runner]. This replica makes the copy itself.
+func (c *Cluster) Fork(ctx context.Context, key, to nanoagent.Key, turnID string) error {
+	return c.engine.Fork(ctx, key, to, turnID, c.life.Done())
+}
+
+// SetMeta implements [service.Runner]. It returns once the change is queued.
+func (c *Cluster) SetMeta(ctx context.Context, key nanoagent.Key, changes map[string]string) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	return c.submit(ctx, key, &engine.Request{Meta: changes})
 }
 
 // Delete implements [service.Runner].
@@ -224,7 +274,7 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	if err := c.engine.Delete(ctx, key); err != nil { // the stop must still close the cancelled turn
 		return errors.Join(err, c.hasten(ctx, barrier, engine.Name(key)))
 	}
-	return c.finish(ctx, barrier, engine.Name(key), "", false)
+	return c.finish(ctx, barrier, key, "", new(time.Time))
 }
 
 // Erase implements [service.Runner].

@@ -243,7 +243,7 @@ func TestOrderHoldsAcrossRetries(t *testing.T) {
 		"poison user poison", "poison end superseded", "c user c", "c assistant ok", "c end answer"})
 }
 
-func TestFailedJobKeepsOnlyWhatTheLogLacks(t *testing.T) {
+func TestFailedJobKeepsNoText(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.Pool(t)
 	agent := rt.Agent(t, providertest.Fail(nanoagent.ErrAuth))
@@ -256,12 +256,12 @@ func TestFailedJobKeepsOnlyWhatTheLogLacks(t *testing.T) {
 		}
 	}}}
 	c := worker(t, pool, cluster.Options{Agent: agent})
-	for kept, id := range []string{"logged", "unlogged"} {
+	for _, id := range []string{"logged", "unlogged"} {
 		rt.Send(t, c, key, id)
 		rt.Equal(t, rt.Settle(t, c, key).Failed[0].TurnID, id)
-		rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE args->'request' IS NOT NULL"), kept)
+		rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE args->'request' IS NOT NULL"), 0)
 	}
-	rt.Must(t, c.Delete(t.Context(), key))
+	rt.Must(t, c.Erase(t.Context(), key.Owner))
 	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)
 }
 

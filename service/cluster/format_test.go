@@ -68,7 +68,7 @@ func TestNewerVersionsAreLeftAlone(t *testing.T) {
 	pool, opts := pgtest.Pool(t), cluster.Options{Agent: rt.Agent(t)}
 	worker(t, pool, opts)
 	execute(t, pool, `INSERT INTO nanoagent_cluster.river_job (kind, queue, args, max_attempts)
-		VALUES ('nanoagent_turn', 'turns', '{"v":2}', 9), ('nanoagent_schedule', 'schedules', '{"v":2}', 9)`)
+		VALUES ('nanoagent_turn', 'turns', '{"v":3}', 9), ('nanoagent_schedule', 'schedules', '{"v":2}', 9)`)
 	rt.Eventually(t, "both are put back unharmed", func() bool {
 		return count(t, pool, "nanoagent_cluster.river_job WHERE metadata->'snoozes' IS NOT NULL AND errors IS NULL AND finalized_at IS NULL") == 2
 	})

@@ -55,8 +55,12 @@ func (o *outbox) add(u engine.Update) {
 	}
 	o.size += len(u.Text) + 100
 	if i, ok := o.last[u.Session]; ok && len(o.updates[i].Text) < pieceBytes {
-		if p := &o.updates[i]; p.Kind == u.Kind && p.Draft == u.Draft && p.Reasoning == u.Reasoning {
-			p.Text += u.Text
+		if p := &o.updates[i]; p.Kind == u.Kind && p.Draft == u.Draft && p.Reasoning == u.Reasoning && p.CallID == u.CallID && p.Tool == u.Tool {
+			if u.Kind == engine.Progressed { // only the latest counts
+				*p = u
+			} else {
+				p.Text += u.Text
+			}
 			return
 		}
 	}

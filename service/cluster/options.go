@@ -42,6 +42,11 @@ type Options struct {
 
 	TurnTimeout time.Duration // gives up a turn whose attempt runs this long; 0 means 1 hour
 
+	// Grace is how long a turn may take to return after TurnTimeout, Cancel, Delete or the deadline of
+	// Shutdown. A tool that still runs then is left behind, its outcome is recorded as unknown,
+	// and the call is never run again, even if it is Idempotent. 0 means 10 seconds.
+	Grace time.Duration
+
 	// Direct reaches PostgreSQL without a pooler, for two connections that
 	// LISTEN. Behind PgBouncer and without it, replicas poll instead: all works,
 	// but a follower on another replica gets whole messages and no live text.
@@ -77,8 +82,8 @@ func (o Options) check() error {
 		return errors.New("Options.Schema must be up to 40 of a-z, 0-9 and _, not led by a digit")
 	case o.Takeover < time.Second:
 		return errors.New("Options.Takeover must be at least a second")
-	case o.Workers < 0 || o.MaxQueued < 0 || o.TurnTimeout < 0:
-		return errors.New("Options.Workers, Options.MaxQueued and Options.TurnTimeout cannot be negative")
+	case o.Workers < 0 || o.MaxQueued < 0 || o.TurnTimeout < 0 || o.Grace < 0:
+		return errors.New("Options.Workers, Options.MaxQueued, Options.TurnTimeout and Options.Grace cannot be negative")
 	case o.Attempts < 0 || o.Attempts > maxAttempts:
 		return fmt.Errorf("Options.Attempts must be from 1 to %d", maxAttempts)
 	}

@@ -20,7 +20,11 @@ import (
 // and finished under the session's lock, so ids are in the order of commits.
 
 const (
-	jobVersion = 1 // of turnArgs and scheduleArgs
+	// A worker leaves a job whose version it does not know. Even a plain message has
+	// version 2, since a release that knows only version 1 cannot read the session's log.
+	turnVersion     = 2
+	scheduleVersion = 1
+	wakeVersion     = 1
 
 	// maxJobBytes stays under jsonb's limit of 256 MiB, after base64.
 	maxJobBytes = 64 << 20
@@ -56,7 +60,12 @@ type turnMeta struct {
 	Claims  []string `json:"claims"`
 	Failure string   `json:"failure,omitempty"` // the code, once given up
 
-	Deleting bool `json:"deleting,omitempty"` // it holds later turns behind a Delete
+	// Spared jobs are dropped only by a Delete. The name in JSON is one that every release's stop respects.
+	Spared bool `json:"deleting,omitempty"`
+
+	Steer    bool `json:"steer,omitempty"`    // its messages may join the turn before it
+	Passable bool `json:"passable,omitempty"` // see engine.Request.Passable
+	Results  bool `json:"results,omitempty"`  // see engine.Request.Results
 }
 
 func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Request) error {
@@ -70,14 +79,48 @@ func (c *Cluster) submit(ctx context.Context, key nanoagent.Key, req *engine.Req
 	})
 }
 
-// enqueue returns the id of the job, if it adds one.
+// enqueue returns the id of the job, if it adds one. The results that a stop drops are queued again behind it.
 func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) (int64, error) {
+	var dropped []*engine.Request
+	if req.Stop && !req.Delete {
+		b := c.locked(engine.Name(key))
+		b.Queue(c.sql(resultJobsSQL), engine.Name(key)).Query(func(rows pgx.Rows) (err error) {
+			dropped, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (*engine.Request, error) {
+				payload, err := pgx.RowTo[[]byte](row)
+				if err != nil {
+					return nil, err
+				}
+				return decodeRequest(payload)
+			})
+			return err
+		})
+		if err := tx.SendBatch(ctx, b).Close(); err != nil {
+			return 0, fmt.Errorf("cluster: reading the session's queue: %w", err)
+		}
+	}
+	id, err := c.insert(ctx, tx, key, req)
+	for i := 0; i < len(dropped) && err == nil; i++ {
+		_, err = c.insert(ctx, tx, key, dropped[i].Results())
+	}
+	return id, err
+}
+
+const resultJobsSQL = `SELECT decode(args->>'request', 'base64') FROM {schema}.river_job
+	WHERE metadata->>'session' = $1::text AND finalized_at IS NULL AND metadata->'results' IS NOT NULL ORDER BY id`
+
+func decodeRequest(payload []byte) (*engine.Request, error) {
+	req := new(engine.Request)
+	return req, json.Unmarshal(payload, req)
+}
+
+func (c *Cluster) insert(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req *engine.Request) (int64, error) {
 	name, owner := engine.Name(key), engine.Digest(key.Owner)
 	payload, err := json.Marshal(req)
 	if err != nil || len(payload) > maxJobBytes {
 		return 0, fmt.Errorf("%w: a turn must be JSON of at most %d bytes", service.ErrInvalid, maxJobBytes)
 	}
-	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims(), Deleting: req.Delete})
+	meta, err := json.Marshal(turnMeta{Session: name, Owner: owner, Turn: []byte(req.TurnID), Claims: req.Claims(),
+		Spared: req.Delete || req.Edits(), Steer: req.Steer, Passable: req.Passable(), Results: req.Results() != nil})
 	if err != nil {
 		return 0, err
 	}
@@ -102,7 +145,7 @@ func (c *Cluster) enqueue(ctx context.Context, tx pgx.Tx, key nanoagent.Key, req
 	case owned >= c.opts.Workers: // one owner's burst must not keep the others waiting
 		opts.Priority = river.PriorityDefault + 1
 	}
-	args := turnArgs{V: jobVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload, Trace: propagation.MapCarrier{}}
+	args := turnArgs{V: turnVersion, Owner: []byte(key.Owner), Session: []byte(key.ID), Request: payload, Trace: propagation.MapCarrier{}}
 	propagation.TraceContext{}.Inject(ctx, args.Trace)
 	inserted, err := c.river.InsertTx(ctx, tx, args, opts)
 	if err != nil {
@@ -116,15 +159,15 @@ const ownerJobsSQL = `SELECT count(*) FROM (
 	SELECT FROM {schema}.river_job WHERE metadata->>'owner' = $1::text AND finalized_at IS NULL LIMIT $2::bigint) jobs`
 
 const ownerSessionsSQL = `SELECT DISTINCT decode(args->>'session', 'base64') FROM {schema}.river_job
-	WHERE metadata->>'owner' = $1::text AND args->>'request' IS NOT NULL`
+	WHERE metadata->>'owner' = $1::text AND args->>'session' IS NOT NULL`
 
 // lockQueue's batch clears the session's failures, or for a stop all its jobs, and describes
-// the rest. A worker whose job is gone cancels the turn. The stop of a Delete gives
-// way only to another's, and stands for any Cancel that comes meanwhile.
+// the rest. A worker whose job is gone cancels the turn. A spared job gives
+// way only to a Delete, and the stop of a Delete stands for any Cancel that comes meanwhile.
 func (c *Cluster) lockQueue(name string, req *engine.Request, backlog *engine.Backlog) *pgx.Batch {
 	b := c.locked(name)
 	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text
-		AND (finalized_at IS NOT NULL OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, req.Stop, req.Delete)
+		AND (finalized_at IS NOT NULL AND $4::boolean OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, req.Stop, req.Delete, req.ClearsFailures())
 	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
 		*backlog, err = readBacklog(rows)
 		return err
@@ -191,18 +234,20 @@ func (c *Cluster) amend(ctx context.Context, name string, change func(*pgx.Batch
 	return c.pool.SendBatch(ctx, b).Close()
 }
 
-// finish retires a job and releases the next. A done job is deleted. One that failed
-// stays to be reported, but without the user's words if the log has them: they must
-// not outlast the session's erasure.
-func (c *Cluster) finish(ctx context.Context, id int64, name, failure string, logged bool) error {
+// finish retires a job, releases the next, and sets when the session wakes unless wakeAt is nil. A done job
+// is deleted. One that failed stays to be reported, but without the user's words, which no guard may have seen.
+func (c *Cluster) finish(ctx context.Context, id int64, key nanoagent.Key, failure string, wakeAt *time.Time) error {
+	name := engine.Name(key)
 	return c.amend(ctx, name, func(b *pgx.Batch) {
+		if wakeAt != nil {
+			c.replaceWake(b, id, key, *wakeAt)
+		}
 		if failure == "" {
 			b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
 		} else {
 			b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
-				metadata = metadata || jsonb_build_object('failure', $2::text),
-				args = CASE WHEN $3::boolean THEN jsonb_build_object('v', args->'v') ELSE args END
-				WHERE id = $1::bigint`), id, failure, logged)
+				metadata = metadata || jsonb_build_object('failure', $2::text), args = args - 'request' - 'trace'
+				WHERE id = $1::bigint`), id, failure)
 		}
 		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
 	})

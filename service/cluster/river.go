@@ -16,6 +16,7 @@ import (
 
 const (
 	turnQueue     = "turns"
+	wakeQueue     = "wakes"
 	scheduleQueue = "schedules" // apart, so that a backlog of turns delays no schedule
 
 	maxAttempts  = 1000
@@ -25,12 +26,14 @@ const (
 func (c *Cluster) newRiver() (*river.Client[pgx.Tx], error) {
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(c.workTurn))
+	river.AddWorker(workers, river.WorkFunc(c.workWake))
 	river.AddWorker(workers, river.WorkFunc(c.workSchedule))
 	config := &river.Config{
 		Schema:  c.opts.Schema,
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
 			turnQueue: {MaxWorkers: c.opts.Workers},
+			wakeQueue: {MaxWorkers: c.opts.Workers, FetchPollInterval: time.Second},
 			// Each holds a connection while it runs.
 			scheduleQueue: {MaxWorkers: max(1, int(c.pool.Config().MaxConns)/4), FetchPollInterval: time.Second},
 		},

@@ -81,7 +81,7 @@ func (c *Cluster) planner() func(context.Context) error {
 				if !due.After(from) {
 					break
 				}
-				_, err := c.river.Insert(ctx, scheduleArgs{jobVersion, s.Name, due.UTC()}, &river.InsertOpts{Queue: scheduleQueue, ScheduledAt: due,
+				_, err := c.river.Insert(ctx, scheduleArgs{scheduleVersion, s.Name, due.UTC()}, &river.InsertOpts{Queue: scheduleQueue, ScheduledAt: due,
 					UniqueOpts: river.UniqueOpts{ByArgs: true, ByState: rivertype.JobStates()}})
 				if err != nil {
 					return err
@@ -94,7 +94,7 @@ func (c *Cluster) planner() func(context.Context) error {
 }
 
 func (c *Cluster) workSchedule(ctx context.Context, job *river.Job[scheduleArgs]) error {
-	if job.Args.V > jobVersion {
+	if job.Args.V > scheduleVersion {
 		return c.leave(ctx, job.JobRow, job.Args.V)
 	}
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error { return c.fire(ctx, job) })

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -33,20 +32,21 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 	key := job.Args.key()
 	name := engine.Name(key)
 	log := c.opts.Logger.With("owner", key.Owner, "session", key.ID, "job", job.ID, "attempt", job.Attempt)
-	if job.Args.V > jobVersion {
+	if job.Args.V > turnVersion {
 		return c.leave(ctx, job.JobRow, job.Args.V)
 	}
 	c.wakeIfDeaf(name)
-	logged := false
+	var wakeAt *time.Time
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error {
-		var req engine.Request
-		if err := json.Unmarshal(job.Args.Request, &req); err != nil {
+		req, err := decodeRequest(job.Args.Request)
+		if err != nil {
 			return err
 		}
 		ctx = propagation.TraceContext{}.Extract(ctx, job.Args.Trace)
-		return c.engine.Run(ctx, key, &req, engine.Hooks{
-			Held:   func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
-			Stored: func() { logged = true },
+		return c.engine.Run(ctx, key, req, engine.Hooks{
+			Held:     func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
+			Steering: (&inbox{cluster: c, session: name, last: job.ID}).read,
+			WakeAt:   func(at time.Time) { wakeAt = &at },
 		})
 	})
 	var failure string
@@ -58,6 +58,9 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		return river.JobSnooze(time.Second)
 	case ctx.Err() != nil: // this replica is stopping
 		return river.JobSnooze(0)
+	case errors.Is(err, nanoagent.ErrToolUnavailable) && c.offerAgain(ctx, job.ID):
+		log.InfoContext(ctx, "cluster: leaving a call to another replica", "error", err)
+		return river.JobSnooze(0)
 	case passing(err) && job.Attempt < c.opts.Attempts:
 		log.WarnContext(ctx, "cluster: turn will be tried again", "error", err)
 		return errAgain
@@ -67,7 +70,7 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		log.ErrorContext(ctx, "turn failed", "error", err)
 		failure = errcode.ForClient(err)
 	}
-	if err := c.finish(ctx, job.ID, name, failure, logged); err != nil {
+	if err := c.finish(ctx, job.ID, key, failure, wakeAt); err != nil {
 		log.WarnContext(ctx, "cluster: finishing the turn failed", "error", err)
 		return river.JobSnooze(time.Second)
 	}
@@ -78,6 +81,19 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 func (c *Cluster) leave(ctx context.Context, job *rivertype.JobRow, version int) error {
 	c.opts.Logger.WarnContext(ctx, "cluster: leaving a job to a newer release", "job", job.ID, "kind", job.Kind, "version", version)
 	return river.JobSnooze(4 * time.Second)
+}
+
+// maxOffers is how often a job is put back for a replica that has its tool. Replicas poll
+// in turn, so it goes round the fleet. That uses none of its attempts.
+const maxOffers = 15
+
+// offerAgain counts a replica that lacks the job's tool, and reports whether another should try.
+func (c *Cluster) offerAgain(ctx context.Context, id int64) bool {
+	var offers int
+	err := c.pool.QueryRow(ctx, c.sql(`UPDATE {schema}.river_job
+		SET metadata = metadata || jsonb_build_object('offers', coalesce((metadata->>'offers')::integer, 0) + 1)
+		WHERE id = $1::bigint RETURNING (metadata->>'offers')::integer`), id).Scan(&offers)
+	return err == nil && offers <= maxOffers
 }
 
 // checkHead runs while the session is held. It is what keeps a worker that was

@@ -257,6 +257,8 @@ components:
       required: [role, text]
       additionalProperties: false
       properties:
+        id: {type: string}
+        time: {type: string, format: date-time}
         role: {enum: [user, assistant, tool]}
         text: {type: string, description: Empty for a failed call}
         reasoning: {type: string}
@@ -280,6 +282,7 @@ components:
       properties:
         id: {type: string}
         call: {$ref: "#/components/schemas/Call"}
+        kind: {type: string}
     Decision:
       type: object
       required: [id, approve]
@@ -288,6 +291,7 @@ components:
         id: {type: string, description: "The Pending's id, not its call's"}
         approve: {type: boolean}
         note: {type: string, description: Told to the model if the call is declined}
+        time: {type: string, format: date-time, readOnly: true}
     Event:
       type: object
       required: [kind]

@@ -38,7 +38,7 @@ func TestConversationWithApproval(t *testing.T) {
 	events := c.stream("GET /v1/sessions/s/events", "")
 	id := c.post("/v1/sessions/s/messages", "\uFEFF"+`{"text":"refund me","files":["`+pngBase64+`"]}`)
 	seen := c.until(events, service.EventPause)
-	rt.Equal(t, seen[0].Message, &service.Message{Role: "user", Text: "refund me", Files: []string{"image/png"}})
+	rt.Equal(t, seen[0].Message, &service.Message{ID: seen[0].Message.ID, Time: seen[0].Message.Time, Role: "user", Text: "refund me", Files: []string{"image/png"}})
 	pending := seen[2].Pending[0]
 	c.settle("s")
 	rt.Equal(t, get[transcript](c, "/v1/sessions/s").Status, service.Status{State: service.StatePaused, Turns: []string{id}, Pending: []nanoagent.Pending{pending}})

@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
@@ -18,7 +19,7 @@ import (
 // An AgentFunc returns the agent that serves an owner.
 type AgentFunc = func(ctx context.Context, owner string) (*nanoagent.Agent, error)
 
-// An Engine holds what its methods share. All fields but Relay and Revive must be set.
+// An Engine holds what its methods share. Agents, Backlog and Poll must be set.
 type Engine struct {
 	Agents  AgentFunc
 	Backlog func(ctx context.Context, key nanoagent.Key) (Backlog, error)
@@ -27,6 +28,15 @@ type Engine struct {
 
 	// Revive is offered each interrupted turn, and reports whether the session now has work queued.
 	Revive func(ctx context.Context, key nanoagent.Key, turnID string) bool
+
+	// Wake queues a [Request.Wake] if the session's queue is empty, and reports whether it now has work queued.
+	Wake func(ctx context.Context, key nanoagent.Key) bool
+
+	// WakeAt replaces the time at which [Engine.WakeIfReady] is called for the session, after
+	// a read of its status. A queue that keeps such times through a restart leaves it nil.
+	WakeAt func(key nanoagent.Key, at time.Time)
+
+	Grace time.Duration // how long a cancelled run may take to return; 0 means DefaultGrace
 
 	Hub Hub
 }
@@ -93,24 +103,57 @@ func (e *Engine) Status(ctx context.Context, key nanoagent.Key) (service.Status,
 
 func (e *Engine) status(ctx context.Context, key nanoagent.Key) (service.Status, error) {
 	backlog, err := e.Backlog(ctx, key)
-	status := service.Status{State: service.StateRunning, Turns: backlog.Turns, Failed: backlog.Failed}
-	if err != nil || backlog.Queued > 0 {
-		return status, err
+	if err != nil {
+		return service.Status{}, err
 	}
 	last, err := e.logStatus(ctx, key)
+	if err != nil {
+		return service.Status{}, err
+	}
+	status := service.Status{State: service.StateRunning, Turns: backlog.Turns, Failed: backlog.Failed,
+		Background: viewPending(last.Background), Agent: last.Agent, Meta: last.Meta}
+	if last.Open && last.TurnID != "" && !slices.Contains(status.Turns, last.TurnID) {
+		status.Turns = slices.Insert(status.Turns, 0, last.TurnID)
+	}
+	if backlog.Queued > 0 {
+		return status, nil
+	}
+	if e.WakeAt != nil && !last.Ready && !last.WakeAt.IsZero() {
+		e.WakeAt(key, last.WakeAt)
+	}
 	switch {
+	// After a failure it is left to the next request, or a follower would have it fail again and again.
+	case last.Ready && len(backlog.Failed) == 0 && e.Wake != nil && e.Wake(ctx, key):
 	case !last.Open:
 		status.State = service.StateIdle
-		return status, err
 	case len(last.Pending) > 0:
 		status.State, status.Pending = service.StatePaused, viewPending(last.Pending)
 	default:
 		status.State = service.StateInterrupted
 	}
-	if last.TurnID != "" {
-		status.Turns = []string{last.TurnID}
-	}
 	return status, nil
+}
+
+// WakeIfReady queues a resume if the session has something new for the model.
+// Otherwise it returns when to call it again, or the zero time.
+func (e *Engine) WakeIfReady(ctx context.Context, key nanoagent.Key) (again time.Time, err error) {
+	defer Recover(&err)
+	status, err := e.logStatus(ctx, key)
+	if err != nil || !status.Ready {
+		return status.WakeAt, err
+	}
+	if !e.Wake(ctx, key) {
+		return time.Time{}, errors.New("the session's resume could not be queued")
+	}
+	return time.Time{}, nil
+}
+
+// withoutFiles returns the cheapest way to read a store's records.
+func withoutFiles(store nanoagent.SessionStore) nanoagent.SessionStore {
+	if skipper, ok := store.(nanoagent.FileSkipper); ok {
+		return skipper.WithoutFiles()
+	}
+	return store
 }
 
 // Delete erases a session. Its queue must hold later turns back meanwhile.

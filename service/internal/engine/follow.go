@@ -5,9 +5,11 @@ import (
 	"errors"
 	"iter"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/service"
 )
 
@@ -31,8 +33,13 @@ type follower struct {
 	yield  func(service.Event, error) bool
 	left   bool
 
-	status service.Status // as last sent
-	shown  draft          // what the client has of a draft
+	status  service.Status // as last sent
+	shown   draft          // what the client has of a draft
+	partial jsonx.Prefix   // has read the text of shown, if that is typed
+
+	progress []progress // as last sent
+	stepSeq  int64      // the record of the last reply or end, before which all progress is stale
+	answered []string   // the ids of the calls that have had their result since
 }
 
 func (f *follower) follow(ctx context.Context, after string, closed <-chan struct{}) error {
@@ -55,7 +62,7 @@ func (f *follower) follow(ctx context.Context, after string, closed <-chan struc
 		if err := f.update(ctx, now.draft, due || now.queue != last.queue, now.log != last.log); err != nil {
 			return err
 		}
-		if f.left {
+		if f.showProgress(now.progress); f.left {
 			return errUnwanted
 		}
 		last, due = now, false
@@ -110,6 +117,7 @@ func (f *follower) catchUp(ctx context.Context, d draft) error {
 			}
 			f.shown = draft{}
 		}
+		f.noteCalls(e)
 		f.reset()
 		f.send(e.Event)
 	}
@@ -127,7 +135,56 @@ func (f *follower) show(d draft) {
 	if more := d.text[len(f.shown.text):]; len(more) > 0 {
 		f.send(service.Event{Kind: service.EventText, Text: string(more)})
 	}
+	if d.typed {
+		f.showPartial(d)
+	}
+	f.showInput(d)
 	f.shown = d
+}
+
+// showPartial works the value out from the text, so that no replica has to send each value whole.
+func (f *follower) showPartial(d draft) {
+	from := len(f.shown.text)
+	if !f.shown.typed {
+		f.partial, from = jsonx.Prefix{}, 0
+	}
+	if value := f.partial.Add(string(d.text[from:])); value != nil {
+		f.send(service.Event{Kind: service.EventPartial, Value: value})
+	}
+}
+
+func (f *follower) showInput(d draft) {
+	for i := max(len(f.shown.spans)-1, 0); i < len(d.spans); i++ {
+		span, end := d.spans[i], len(d.input)
+		if i+1 < len(d.spans) {
+			end = d.spans[i+1].start
+		}
+		if more := d.input[max(span.start, len(f.shown.input)):end]; len(more) > 0 || i >= len(f.shown.spans) {
+			f.send(service.Event{Kind: service.EventToolInput, CallID: span.callID, Tool: span.tool, Text: string(more)})
+		}
+	}
+}
+
+// noteCalls keeps track of which calls have ended, since their progress travels apart from the log and can come late.
+func (f *follower) noteCalls(e entry) {
+	switch {
+	case e.Kind == service.EventRestart:
+		f.stepSeq, f.answered = 0, nil
+	case e.Kind == service.EventEnd, e.Message != nil && e.Message.Role == nanoagent.RoleAssistant:
+		f.stepSeq, f.answered = e.after.seq+1, nil
+	case e.Message != nil && e.Message.Role == nanoagent.RoleTool:
+		f.answered = append(f.answered, e.Message.CallID)
+	}
+}
+
+func (f *follower) showProgress(latest []progress) {
+	for _, p := range latest {
+		running := f.status.State == service.StateRunning && p.after >= f.stepSeq && !slices.Contains(f.answered, p.callID)
+		if running && !slices.Contains(f.progress, p) {
+			f.send(service.Event{Kind: service.EventToolProgress, CallID: p.callID, Text: p.text})
+		}
+	}
+	f.progress = latest
 }
 
 func (f *follower) reset() {

@@ -1,9 +1,15 @@
 package engine
 
-import "sync"
+import (
+	"slices"
+	"sync"
+)
 
 // maxDraft bounds what is kept of a reply being written. The rest comes with the message.
 const maxDraft = 1 << 20
+
+// maxProgress bounds how many calls' progress is kept.
+const maxProgress = 64
 
 // An UpdateKind says what changed.
 type UpdateKind string
@@ -14,6 +20,9 @@ const (
 	QueueChanged UpdateKind = "queue"
 	DraftGrew    UpdateKind = "draft"
 	DraftDropped UpdateKind = "drop"
+	DraftTyped   UpdateKind = "typed"    // its text is a typed answer
+	InputGrew    UpdateKind = "input"    // the arguments of the draft's calls did, which have an Offset of their own
+	Progressed   UpdateKind = "progress" // Text replaces the call's progress
 )
 
 // An Update is a hint for followers. Losing one delays them, and no more.
@@ -27,6 +36,8 @@ type Update struct {
 	Offset    int    `json:"o,omitempty"` // bytes of the draft before this piece
 	Reasoning bool   `json:"r,omitempty"`
 	Text      string `json:"t,omitempty"`
+	CallID    string `json:"c,omitempty"`
+	Tool      string `json:"n,omitempty"`
 }
 
 // A Hub holds the present of each session in use. Followers are woken and read
@@ -44,13 +55,29 @@ type watched struct {
 type snapshot struct {
 	log, queue int // counts of changes
 	draft      draft
+	progress   []progress // replaced on each change, so that a copy can be read without the lock
+}
+
+// A progress is the latest word of a running call.
+type progress struct {
+	callID, text string
+	after        int64 // the log's last record at the time
 }
 
 // A draft's slices only grow, so a copy can be read without the lock.
 type draft struct {
 	id              uint64
 	after           place
+	typed           bool
 	text, reasoning []byte
+	input           []byte // the arguments of its calls, in the order in which they came
+	spans           []inputSpan
+}
+
+// An inputSpan says whose arguments a draft's input holds from start on, up to the next span.
+type inputSpan struct {
+	callID, tool string
+	start        int
 }
 
 // Apply takes in u, if anyone here has a use for it.
@@ -66,8 +93,12 @@ func (h *Hub) Apply(u Update) {
 		w.log++
 	case QueueChanged:
 		w.queue++
-	case DraftGrew:
+	case DraftGrew, InputGrew:
 		w.draft.grow(u)
+	case DraftTyped:
+		w.draft.typed = w.draft.typed || w.draft.id == u.Draft
+	case Progressed:
+		w.noteProgress(u)
 	case DraftDropped:
 		if w.draft.id == u.Draft {
 			w.draft = draft{}
@@ -81,11 +112,32 @@ func (d *draft) grow(u Update) {
 		*d = draft{id: u.Draft, after: place{u.After, u.Stamp}}
 	}
 	switch {
-	case d.id != u.Draft || u.Offset != len(d.text)+len(d.reasoning): // a piece was missed: show none after it
+	case d.id != u.Draft: // a piece was missed: show none after it
+	case u.Kind == InputGrew:
+		d.growInput(u)
+	case u.Offset != len(d.text)+len(d.reasoning):
 	case u.Reasoning:
 		d.reasoning = append(d.reasoning, u.Text...)
 	default:
 		d.text = append(d.text, u.Text...)
+	}
+}
+
+func (d *draft) growInput(u Update) {
+	if u.Offset != len(d.input) {
+		return
+	}
+	if n := len(d.spans); n == 0 || d.spans[n-1].callID != u.CallID || d.spans[n-1].tool != u.Tool {
+		d.spans = append(d.spans, inputSpan{u.CallID, u.Tool, len(d.input)})
+	}
+	d.input = append(d.input, u.Text...)
+}
+
+func (s *snapshot) noteProgress(u Update) {
+	kept := slices.Clone(s.progress[max(len(s.progress)-maxProgress, 0):])
+	s.progress = slices.DeleteFunc(kept, func(p progress) bool { return p.callID == u.CallID })
+	if u.Text != "" {
+		s.progress = append(s.progress, progress{u.CallID, u.Text, u.After})
 	}
 }
 

@@ -2,7 +2,7 @@ package engine
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
 	"iter"
 	"log/slog"
@@ -27,11 +27,15 @@ const (
 	// The log does not tell a crash from a failure that the client has heard of.
 	// An old request may no longer be wanted, so it waits to be resumed.
 	reviveWithin = time.Hour
+
+	// wakeRetry is how soon a session is tried again if it could not be woken.
+	wakeRetry = 30 * time.Second
 )
 
 // Local is the [service.Runner] of one process. Its queue is in memory, so a call
 // returns only once its request is in the session's log, after those before it.
-// A turn that an earlier process has just left open goes on when its session is next used.
+// A turn that an earlier process has just left open goes on when its session is next used,
+// and so does one whose wait has timed out meanwhile.
 type Local struct {
 	engine  Engine
 	logger  *slog.Logger
@@ -43,6 +47,7 @@ type Local struct {
 	closed bool
 	queues map[nanoagent.Key][]*task           // the first is running
 	failed map[nanoagent.Key][]service.Failure // an entry, even empty, keeps an open turn from being revived
+	timers map[nanoagent.Key]*time.Timer       // each wakes its session when a wait times out
 	owners map[string]int                      // weight queued
 	total  int
 }
@@ -54,26 +59,46 @@ type task struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 
-	once    sync.Once
+	receipt *receipt   // guarded by the runner's mu
+	wakeAt  *time.Time // see [Hooks.WakeAt]; nil until the run has said
+}
+
+// A receipt tells whoever made a request what became of it.
+type receipt struct {
 	settled chan struct{} // closed once the request is stored, or never will be
 	err     error         // why not
 }
 
+func newReceipt() *receipt { return &receipt{settled: make(chan struct{})} }
+
+func (r *receipt) isSettled() bool {
+	select {
+	case <-r.settled:
+		return true
+	default:
+		return false
+	}
+}
+
+// settle needs the runner's mu. Only its first call counts.
 func (t *task) settle(err error) {
-	t.once.Do(func() {
-		t.err = err
-		close(t.settled)
-	})
+	if !t.receipt.isSettled() {
+		t.receipt.err = err
+		close(t.receipt.settled)
+	}
 }
 
 // NewLocal returns a runner that has a goroutine for each busy session, and no other.
 func NewLocal(agents AgentFunc, logger *slog.Logger) *Local {
 	l := &Local{logger: logger, done: make(chan struct{}), queues: map[nanoagent.Key][]*task{},
-		failed: map[nanoagent.Key][]service.Failure{}, owners: map[string]int{}}
+		failed: map[nanoagent.Key][]service.Failure{}, timers: map[nanoagent.Key]*time.Timer{}, owners: map[string]int{}}
 	l.finish = sync.OnceFunc(func() { close(l.done) })
-	l.engine = Engine{Agents: agents, Backlog: l.backlog, Revive: l.revive, Poll: 15 * time.Second}
+	l.engine = Engine{Agents: agents, Backlog: l.backlog, Revive: l.revive, Wake: l.wake, WakeAt: l.wakeAt, Poll: 15 * time.Second}
 	return l
 }
+
+// SetGrace replaces [DefaultGrace]. Call it before any other method.
+func (l *Local) SetGrace(grace time.Duration) { l.engine.Grace = grace }
 
 // Agent implements [service.Runner].
 func (l *Local) Agent(ctx context.Context, owner string) (*nanoagent.Agent, error) {
@@ -86,6 +111,28 @@ func (l *Local) Send(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Me
 	if err != nil {
 		return "", err
 	}
+	return l.send(ctx, key, req)
+}
+
+// SendTyped implements [service.Runner].
+func (l *Local) SendTyped(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message, answerSchema json.RawMessage) (string, error) {
+	req, err := NewTypedTurn(msgs, answerSchema)
+	if err != nil {
+		return "", err
+	}
+	return l.send(ctx, key, req)
+}
+
+// Steer implements [service.Runner].
+func (l *Local) Steer(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (string, error) {
+	req, err := NewSteer(msgs)
+	if err != nil {
+		return "", err
+	}
+	return l.send(ctx, key, req)
+}
+
+func (l *Local) send(ctx context.Context, key nanoagent.Key, req *Request) (string, error) {
 	if _, err := l.Status(ctx, key); err != nil { // so that an interrupted turn comes first
 		return "", err
 	}
@@ -104,6 +151,33 @@ func (l *Local) Resume(ctx context.Context, key nanoagent.Key, decisions ...nano
 // Cancel implements [service.Runner].
 func (l *Local) Cancel(ctx context.Context, key nanoagent.Key) error {
 	return l.submit(ctx, key, &Request{Stop: true})
+}
+
+// Rewind implements [service.Runner].
+func (l *Local) Rewind(ctx context.Context, key nanoagent.Key, turnID string) error {
+	req, err := l.engine.NewRewind(ctx, key, turnID)
+	if err != nil {
+		return err
+	}
+	return l.submit(ctx, key, req)
+}
+
+// Reset implements [service.Runner].
+func (l *Local) Reset(ctx context.Context, key nanoagent.Key) error {
+	return l.submit(ctx, key, &Request{Stop: true, Reset: true})
+}
+
+// Fork implements [service.Runner].
+func (l *Local) Fork(ctx context.Context, key, to nanoagent.Key, turnID string) error {
+	return l.engine.Fork(ctx, key, to, turnID, l.done)
+}
+
+// SetMeta implements [service.Runner].
+func (l *Local) SetMeta(ctx context.Context, key nanoagent.Key, changes map[string]string) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	return l.submit(ctx, key, &Request{Meta: maps.Clone(changes)})
 }
 
 // Delete implements [service.Runner]. It has a place in the queue, so that no later turn passes it.
@@ -135,16 +209,19 @@ func (l *Local) Follow(ctx context.Context, key nanoagent.Key, after string) ite
 }
 
 // Shutdown takes no more requests and waits for those it has. If ctx ends
-// first it cancels them, waits for them to return, and returns ctx's error.
+// first it cancels them, waits for them to return or for the grace, and returns ctx's error.
 func (l *Local) Shutdown(ctx context.Context) error {
 	l.mu.Lock()
 	l.closed = true
+	for key := range l.timers {
+		l.setTimer(key, time.Time{})
+	}
 	l.mu.Unlock()
 	stop := context.AfterFunc(ctx, func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		for key := range l.queues {
-			l.abandon(key, service.ErrClosed)
+			l.drop(key, service.ErrClosed, func(*task) bool { return true })
 		}
 	})
 	l.workers.Wait()
@@ -158,14 +235,14 @@ func (l *Local) Shutdown(ctx context.Context) error {
 // submit waits until req is stored. If ctx ends first, req keeps its place.
 func (l *Local) submit(ctx context.Context, key nanoagent.Key, req *Request) error {
 	l.mu.Lock()
-	t, err := l.enqueue(ctx, key, req)
+	receipt, err := l.enqueue(ctx, key, req)
 	l.mu.Unlock()
 	if err != nil {
 		return err
 	}
 	select {
-	case <-t.settled:
-		return t.err
+	case <-receipt.settled:
+		return receipt.err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -193,41 +270,137 @@ func (l *Local) recent(ctx context.Context, key nanoagent.Key) bool {
 	if err != nil {
 		return false
 	}
-	tail, err := agent.Store.Tail(ctx, key)
+	tail, err := withoutFiles(agent.Store).Tail(ctx, key)
 	return err == nil && len(tail) > 0 && time.Since(tail[len(tail)-1].Time) < reviveWithin
 }
 
-// enqueue returns the task that stores req, which may be an earlier one.
-func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*task, error) {
+// wake is [Engine.Wake].
+func (l *Local) wake(ctx context.Context, key nanoagent.Key) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, err := l.enqueue(ctx, key, &Request{Wake: true})
+	return err == nil
+}
+
+// wakeAt is [Engine.WakeAt]. A status that was read a moment ago must not undo what a later run has set.
+func (l *Local) wakeAt(key nanoagent.Key, at time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timers[key] == nil {
+		l.setTimer(key, at)
+	}
+}
+
+// setTimer replaces the session's timer. The zero time removes it.
+func (l *Local) setTimer(key nanoagent.Key, at time.Time) {
+	if old := l.timers[key]; old != nil {
+		old.Stop()
+		delete(l.timers, key)
+	}
+	if at.IsZero() || l.closed {
+		return
+	}
+	var timer *time.Timer
+	timer = time.AfterFunc(time.Until(at), func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.timers[key] == timer {
+			delete(l.timers, key)
+			l.workers.Go(func() { l.wakeIfReady(key) })
+		}
+	})
+	l.timers[key] = timer
+}
+
+func (l *Local) wakeIfReady(key nanoagent.Key) {
+	ctx, cancel := context.WithTimeout(context.Background(), wakeRetry)
+	defer cancel()
+	again, err := l.engine.WakeIfReady(ctx, key)
+	if err != nil {
+		l.logger.WarnContext(ctx, "waking a session failed", "owner", key.Owner, "session", key.ID, "error", err)
+		again = time.Now().Add(wakeRetry)
+	}
+	l.wakeAt(key, again)
+}
+
+// enqueue returns the receipt of the task that stores req, which may be an earlier one.
+func (l *Local) enqueue(ctx context.Context, key nanoagent.Key, req *Request) (*receipt, error) {
 	if l.closed {
 		return nil, service.ErrClosed
 	}
 	if req.Stop {
-		l.abandon(key, nanoagent.ErrStopped)
+		return l.enqueueStop(ctx, key, req)
 	}
 	for _, t := range l.queues[key] {
-		if t.ctx.Err() == nil && (req.Stop && (t.Delete || !req.Delete) || len(req.Messages) > 0 && t.TurnID == req.TurnID) {
-			return t, nil
+		if t.ctx.Err() == nil && len(req.Messages) > 0 && t.TurnID == req.TurnID {
+			return t.receipt, nil
 		}
 	}
-	t := &task{Request: req, claims: req.Claims(), weight: weigh(req), settled: make(chan struct{})}
-	if !req.Stop && len(req.Messages)+len(req.Decisions) == 0 { // its turn is in the log already
+	t := newTask(req)
+	if len(req.Messages)+len(req.Decisions)+len(req.Meta) == 0 { // its turn is in the log already
 		t.settle(nil)
 	}
-	if !req.Stop || !req.Delete && len(l.queues[key]) == 0 { // a stop is never refused while there is work to stop
-		if ok, err := l.admit(key, t); !ok {
-			t.settle(err)
-			return t, err
+	if ok, err := l.admit(key, t); !ok {
+		t.settle(err)
+		return t.receipt, err
+	}
+	l.push(ctx, key, t)
+	return t.receipt, nil
+}
+
+// enqueueStop drops the session's turns and queues req, with the results that they held behind it.
+func (l *Local) enqueueStop(ctx context.Context, key nanoagent.Key, req *Request) (*receipt, error) {
+	stop := newTask(req)
+	drops := func(t *task) bool { // a stop does not cancel other queued stops
+		if t.Edits() {
+			return req.Delete
+		}
+		return !t.Stop
+	}
+	if !req.Delete && len(l.queues[key]) == 0 { // a stop is never refused for its weight while there is work to stop
+		if _, err := l.admit(key, stop); err != nil {
+			return nil, err
 		}
 	}
+	spared := slices.DeleteFunc(slices.Clone(l.queues[key]), drops)
+	if _, err := req.Admit(Backlog{Queued: len(spared)}); err != nil {
+		return nil, err
+	}
+	var late []*task
+	for _, t := range l.queues[key] {
+		if results := t.Results(); results != nil && !req.Delete && t.ctx.Err() == nil && !t.receipt.isSettled() {
+			kept := newTask(results)
+			kept.receipt, t.receipt = t.receipt, kept.receipt
+			late = append(late, kept)
+		}
+	}
+	l.drop(key, nanoagent.ErrStopped, drops)
+	sameStop := func(t *task) bool { return !req.Edits() && !t.Edits() && (t.Delete || !req.Delete) }
+	if i := slices.IndexFunc(spared, sameStop); i >= 0 {
+		stop = spared[i]
+	} else {
+		l.push(ctx, key, stop)
+	}
+	for _, t := range late {
+		l.push(ctx, key, t)
+	}
+	return stop.receipt, nil
+}
+
+func newTask(req *Request) *task {
+	return &task{Request: req, claims: req.Claims(), weight: weigh(req), receipt: newReceipt()}
+}
+
+func (l *Local) push(ctx context.Context, key nanoagent.Key, t *task) {
 	t.ctx, t.cancel = context.WithCancelCause(context.WithoutCancel(ctx))
 	l.charge(key.Owner, t.weight)
-	delete(l.failed, key)
+	if t.ClearsFailures() {
+		delete(l.failed, key)
+	}
 	if l.queues[key] = append(l.queues[key], t); len(l.queues[key]) == 1 {
 		l.workers.Go(func() { l.work(key, t) })
 	}
 	l.engine.Changed(key)
-	return t, nil
 }
 
 func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
@@ -239,7 +412,7 @@ func (l *Local) admit(key nanoagent.Key, t *task) (bool, error) {
 }
 
 func weigh(req *Request) int {
-	return taskBytes + messageBytes(req.Messages) + decisionBytes(req.Decisions)
+	return taskBytes + messageBytes(req.Messages) + decisionBytes(req.Decisions) + metaBytes(req.Meta) + len(req.AnswerSchema)
 }
 
 func (l *Local) charge(owner string, weight int) {
@@ -249,15 +422,15 @@ func (l *Local) charge(owner string, weight int) {
 	}
 }
 
-// abandon cancels the session's running task and drops the others. One stop spares another.
-func (l *Local) abandon(key nanoagent.Key, cause error) {
+// drop cancels the chosen tasks, and removes those that are not running.
+func (l *Local) drop(key nanoagent.Key, cause error, chosen func(*task) bool) {
 	queue := l.queues[key]
 	if len(queue) == 0 {
 		return
 	}
 	running := queue[0]
 	l.queues[key] = slices.DeleteFunc(queue, func(t *task) bool {
-		if t.Stop && errors.Is(cause, nanoagent.ErrStopped) {
+		if !chosen(t) {
 			return false
 		}
 		if t.cancel(cause); t == running {
@@ -271,11 +444,7 @@ func (l *Local) abandon(key nanoagent.Key, cause error) {
 
 func (l *Local) work(key nanoagent.Key, t *task) {
 	for t != nil {
-		err := l.engine.Run(t.ctx, key, t.Request, Hooks{Stored: func() {
-			if !t.Stop { // which is done only when Run is
-				t.settle(nil)
-			}
-		}})
+		err := l.engine.Run(t.ctx, key, t.Request, l.hooks(key, t))
 		if t.Delete { // even if a damaged log or a full disk failed the stop
 			err = l.engine.Delete(t.ctx, key)
 		}
@@ -283,6 +452,40 @@ func (l *Local) work(key nanoagent.Key, t *task) {
 			l.logger.ErrorContext(t.ctx, "turn failed", "owner", key.Owner, "session", key.ID, "turn", t.TurnID, "error", err)
 		}
 		t = l.next(key, t, err)
+	}
+}
+
+func (l *Local) hooks(key nanoagent.Key, running *task) Hooks {
+	return Hooks{
+		Stored: func(joined []string) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if !running.Stop { // which is done only when Run is
+				running.settle(nil)
+			}
+			for _, t := range l.queues[key] {
+				if t.Steer && slices.Contains(joined, t.TurnID) {
+					t.settle(nil)
+				}
+			}
+		},
+		Steering: func(context.Context) (entries [][]nanoagent.Message) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			if running.ctx.Err() != nil { // it may have been given up, and left the queue
+				return nil
+			}
+			for _, t := range l.queues[key][1:] {
+				if !t.Passable() {
+					break
+				}
+				if t.Steer {
+					entries = append(entries, t.Messages)
+				}
+			}
+			return entries
+		},
+		WakeAt: func(at time.Time) { running.wakeAt = &at },
 	}
 }
 
@@ -311,6 +514,10 @@ func (l *Local) next(key nanoagent.Key, t *task, err error) *task {
 		l.remember(key, Failure(t.TurnID, errcode.ForClient(err)))
 	case t.Delete:
 		delete(l.failed, key)
+		t.wakeAt = new(time.Time)
+	}
+	if t.wakeAt != nil {
+		l.setTimer(key, *t.wakeAt)
 	}
 	t.settle(err)
 	t.cancel(nil)

@@ -67,9 +67,9 @@ func NewReader(ctx context.Context, store nanoagent.SessionStore, key nanoagent.
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{store: store, key: key, at: at}
+	r := &Reader{store: withoutFiles(store), key: key, at: at}
 	if at.turn > 0 {
-		for rec, err := range store.Records(ctx, key, at.turn-1) {
+		for rec, err := range r.store.Records(ctx, key, at.turn-1) {
 			r.turnID = turnOf(&rec)
 			return r, err
 		}
@@ -160,6 +160,8 @@ func (r *Reader) read(rec *nanoagent.Record) []service.Event {
 	}
 	if rec.Begin {
 		r.at.turn, r.turnID = rec.Seq, turnOf(rec)
+	} else if rec.Rewind != "" {
+		r.at.turn, r.turnID = 0, ""
 	}
 	events := viewRecord(rec)
 	events = events[min(r.at.seen, len(events)):]

@@ -46,7 +46,7 @@ func TestLateDecisionLeavesNothingOfADeletedSession(t *testing.T) {
 		rt.Send(t, r, key, "a")
 		synctest.Wait()
 		pending := rt.Settle(t, r, key).Pending
-		store.n, store.meanwhile = 1, func() { rt.Must(t, r.Delete(t.Context(), key)) }
+		store.n, store.meanwhile = 2, func() { rt.Must(t, r.Delete(t.Context(), key)) }
 		rt.Must(t, r.Resume(t.Context(), key, nanoagent.Decision{ID: pending[0].ID, Approve: true}))
 		synctest.Wait()
 		rt.Equal(t, rt.Settle(t, r, key), service.Status{State: service.StateIdle})

@@ -1,25 +1,51 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"iter"
-	"math/rand/v2"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
 
-// Hooks let a queue take part in a run. Either may be nil.
+const (
+	// DefaultGrace is how long a cancelled run may take to return before it is given up.
+	DefaultGrace = 10 * time.Second
+
+	// storeTimeout bounds the work that must be done even when a run is cancelled.
+	storeTimeout = 30 * time.Second
+)
+
+var (
+	errGivenUp = errors.New("the turn was given up, since a tool or the provider ignored its context; it may still be running")
+	errSkipped = errors.New("the session was not resumed, since Turn middleware did not call next")
+)
+
+// Hooks let a queue take part in a run. Any may be nil.
 type Hooks struct {
-	Held   func(context.Context) error // can refuse the work once the session is held
-	Stored func()                      // is called, perhaps often, once the request is in the log
+	// Held can refuse the work once the session is held.
+	Held func(context.Context) error
+
+	// Stored is called, perhaps often, once the request is in the log,
+	// with the ids of any steering messages that have just been stored too.
+	Stored func(joined []string)
+
+	// Steering returns the steering messages that are queued behind the request: see [nanoagent.Session.WithInbox].
+	Steering func(context.Context) [][]nanoagent.Message
+
+	// WakeAt is told when to call [Engine.WakeIfReady], or the zero time for
+	// never, just before Run returns. It is not called if that is unknown.
+	WakeAt func(time.Time)
 }
 
 // Run does req, which may have been begun or finished before. A pause is no error.
+// It returns within the grace after ctx has ended, whatever the turn's tools do.
 func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks Hooks) (err error) {
 	defer Recover(&err)
 	shared, err := e.Agents(ctx, key.Owner)
@@ -29,12 +55,12 @@ func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks
 	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), hooks: hooks}
 	_, stop := e.Hub.watch(t.name) // keeps the draft for followers who come late
 	defer stop()
-	agent := *shared
-	agent.Store = t
-	if err = t.run(ctx, agent.Session(key), key, req); err != nil && t.failed {
-		return fmt.Errorf("%w: %w", errcode.ErrSetup, err)
+	w := &work{Request: req, key: key, agent: *shared, tap: t}
+	w.agent.Store = t
+	if err = w.supervise(ctx, cmp.Or(e.Grace, DefaultGrace)); err != nil && t.observed().storeFailed {
+		err = fmt.Errorf("%w: %w", errcode.ErrSetup, err)
 	}
-	return err
+	return w.planWake(ctx, err)
 }
 
 // Recover turns a panic in the host's provider or middleware into an error.
@@ -44,139 +70,207 @@ func Recover(err *error) {
 	}
 }
 
-// A tap stands between one turn and its store, and announces what happens.
-type tap struct {
-	nanoagent.SessionStore
-	engine *Engine
-	name   string
-	hooks  Hooks
-
-	failed bool   // the store did
-	last   place  // the log's last record
-	draft  uint64 // 0 while no reply is being written
-	offset int
+// A work is one attempt at a request.
+type work struct {
+	*Request
+	key   nanoagent.Key
+	agent nanoagent.Agent // whose Store is tap
+	tap   *tap
 }
 
-func (t *tap) run(ctx context.Context, s *nanoagent.Session, key nanoagent.Key, req *Request) error {
-	switch {
-	case req.Stop:
-		return s.Stop(ctx)
-	case len(req.Messages) > 0:
-		return t.relay(s.Stream(ctx, req.Messages))
-	case len(req.Decisions) == 0:
-		return t.resume(ctx, s, req.TurnID)
-	}
-	err := t.relay(s.ResumeStream(ctx, req.Decisions...))
-	if !errors.Is(err, nanoagent.ErrUnknownDecision) {
+// supervise does the work on a goroutine of its own, which it leaves behind if need be.
+func (w *work) supervise(ctx context.Context, grace time.Duration) error {
+	done := make(chan error, 1)
+	go func() {
+		err := errors.New("the turn's goroutine exited")
+		defer func() { done <- err }()
+		defer Recover(&err)
+		err = w.do(ctx)
+	}()
+	select {
+	case err := <-done:
 		return err
+	case <-ctx.Done():
 	}
-	if t.last.seq == 0 { // the session was deleted
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(grace):
+		return w.giveUp(ctx)
+	}
+}
+
+// giveUp takes the session away from a turn that has not returned. It keeps the turn's lease until
+// the running calls are marked, or another holder could come between and run one of them again.
+func (w *work) giveUp(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	var err error
+	if lease := w.tap.fence(); lease != nil {
+		agent := w.agent
+		agent.Store = heldStore{withoutFiles(w.tap.SessionStore), lease}
+		err = agent.Session(w.key).Abandon(ctx)
+		w.tap.engine.Publish(Update{Session: w.tap.name, Kind: LogGrew})
+	}
+	if err = errors.Join(errGivenUp, err); w.agent.Logger != nil {
+		w.agent.Logger.WarnContext(ctx, "giving up a turn", "owner", w.key.Owner, "session", w.key.ID, "error", err)
+	}
+	return err
+}
+
+// A heldStore hands out a lease that is already held.
+type heldStore struct {
+	nanoagent.SessionStore
+	lease nanoagent.Lease
+}
+
+func (s heldStore) Hold(ctx context.Context, _ nanoagent.Key) (nanoagent.Lease, error) {
+	return leaseWithContext{s.lease, ctx}, nil
+}
+
+type leaseWithContext struct {
+	nanoagent.Lease
+	ctx context.Context
+}
+
+func (l leaseWithContext) Context() context.Context { return l.ctx }
+
+// planWake tells the queue when the session next needs a resume, and returns the run's error.
+func (w *work) planWake(ctx context.Context, runErr error) error {
+	seen := w.tap.observed()
+	if w.Wake && runErr == nil && !seen.held {
+		runErr = errSkipped
+	}
+	if w.tap.hooks.WakeAt == nil {
+		return runErr
+	}
+	if seen.loaded && !seen.waits { // the usual case, which needs no further read
+		w.tap.hooks.WakeAt(time.Time{})
+		return runErr
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	switch status, err := w.agent.Session(w.key).Status(ctx); {
+	case err != nil:
+		return cmp.Or(runErr, fmt.Errorf("%w: %w", errcode.ErrSetup, err))
+	case status.Ready && (!w.Wake || seen.appended || runErr == nil): // a wake that got nowhere would only fail again
+		w.tap.hooks.WakeAt(time.Now())
+	default:
+		w.tap.hooks.WakeAt(status.WakeAt)
+	}
+	return runErr
+}
+
+func (w *work) do(ctx context.Context) error {
+	s := w.agent.Session(w.key)
+	if w.tap.hooks.Steering != nil {
+		s = s.WithInbox(w.tap.hooks.Steering)
+	}
+	switch {
+	case w.Reset:
+		return s.Reset(ctx)
+	case w.Rewind != "":
+		if err := s.Stop(ctx); err != nil {
+			return err
+		}
+		return ignoreNoTurn(s.Rewind(ctx, w.Rewind)) // the turn was only queued, or an earlier attempt took it back
+	case w.Stop:
+		return s.Stop(ctx)
+	case len(w.Meta) > 0:
+		return s.SetMeta(ctx, w.Meta)
+	case len(w.Messages) > 0:
+		return w.send(ctx, s)
+	case len(w.Decisions) > 0:
+		return w.decide(ctx, s)
+	case w.Wake:
+		return ignoreNoTurn(w.resume(ctx, s))
+	default: // it does nothing if the session has moved on while the request waited
+		return ignoreNoTurn(w.resume(ctx, s.IfTurn(w.TurnID)))
+	}
+}
+
+func ignoreNoTurn(err error) error {
+	if errors.Is(err, nanoagent.ErrNoTurn) {
 		return nil
 	}
-	// Either another decision came first, or an earlier attempt recorded these.
-	for rec, readErr := range t.Records(ctx, key, 0) {
-		if readErr != nil {
-			return t.note(readErr)
-		}
-		if slices.EqualFunc(rec.Decisions, req.Decisions, func(a, b nanoagent.Decision) bool { return a.ID == b.ID && a.Approve == b.Approve }) {
-			return t.resume(ctx, s, req.TurnID)
-		}
-	}
 	return err
 }
 
-// resume does nothing if the session has moved on while the request waited.
-func (t *tap) resume(ctx context.Context, s *nanoagent.Session, turnID string) error {
-	if err := t.relay(s.IfTurn(turnID).ResumeStream(ctx)); !errors.Is(err, nanoagent.ErrNoTurn) {
+func (w *work) send(ctx context.Context, s *nanoagent.Session) error {
+	if w.AnswerSchema != nil {
+		s = s.WithAnswerSchema(w.AnswerSchema)
+	}
+	res, err := w.tap.relay(s.Stream(ctx, w.Messages))
+	if err != nil || w.tap.observed().held || text.Blank(res.Text()) {
 		return err
 	}
-	return nil
+	return w.storeReply(ctx, res.Text())
 }
 
-func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) error {
-	defer t.drop()
-	for ev, err := range events {
-		switch ev.Kind {
-		case nanoagent.EventStep, nanoagent.EventReset, nanoagent.EventRetry:
-			t.stored() // a turn that is taken up again appends nothing before its model call
-			t.drop()
-			t.draft, t.offset = rand.Uint64()|1, 0
-		case nanoagent.EventText, nanoagent.EventReasoning:
-			if t.draft != 0 && t.offset < maxDraft {
-				t.engine.Publish(Update{Session: t.name, Kind: DraftGrew, Draft: t.draft, After: t.last.seq, Stamp: t.last.stamp,
-					Offset: t.offset, Reasoning: ev.Kind == nanoagent.EventReasoning, Text: ev.Text})
-				t.offset += len(ev.Text)
-			}
-		case nanoagent.EventResult:
-			if !errors.Is(err, nanoagent.ErrPaused) && !ev.Result.Replayed {
-				return err
-			}
-		default:
-		}
-	}
-	return nil
-}
-
-// drop withdraws a draft that did not become a message.
-func (t *tap) drop() {
-	if t.offset > 0 {
-		t.engine.Publish(Update{Session: t.name, Kind: DraftDropped, Draft: t.draft})
-	}
-	t.draft, t.offset = 0, 0
-}
-
-func (t *tap) stored() {
-	if t.hooks.Stored != nil {
-		t.hooks.Stored()
-	}
-}
-
-func (t *tap) note(err error) error {
-	t.failed = t.failed || err != nil
+// storeReply stores a reply that Turn middleware gave without calling next, as if a guard had given it.
+// The user's text is left out likewise, since the middleware may have meant to keep it from the model.
+func (w *work) storeReply(ctx context.Context, reply string) error {
+	agent := w.agent
+	agent.Middleware = nil
+	agent.Guards = []nanoagent.Guard{{Input: func(_ context.Context, m nanoagent.Message) (nanoagent.Message, error) {
+		return m, nanoagent.Block(reply)
+	}}}
+	_, err := w.tap.relay(agent.Session(w.key).Stream(ctx, w.Messages))
 	return err
 }
 
-func (t *tap) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
-	lease, err := t.SessionStore.Hold(ctx, key)
-	if err != nil {
-		return nil, t.note(err)
+func (w *work) resume(ctx context.Context, s *nanoagent.Session, decisions ...nanoagent.Decision) error {
+	_, err := w.tap.relay(s.ResumeStream(ctx, decisions...))
+	if err == nil && len(decisions) > 0 && !w.tap.observed().held {
+		return errSkipped
 	}
-	if t.hooks.Held != nil {
-		if err := t.hooks.Held(ctx); err != nil {
-			return nil, t.note(errors.Join(err, lease.Release()))
+	return err
+}
+
+func (w *work) decide(ctx context.Context, s *nanoagent.Session) error {
+	unknown := w.resume(ctx, s, w.Decisions...)
+	if !errors.Is(unknown, nanoagent.ErrUnknownDecision) {
+		return unknown
+	}
+	if w.tap.observed().last.seq == 0 { // the session was deleted
+		return nil
+	}
+	// Either some of their waits have ended while they were queued, or an earlier attempt recorded them.
+	status, err := s.Status(ctx)
+	if err != nil {
+		return w.tap.note(err)
+	}
+	ended := func(d nanoagent.Decision) bool {
+		return !slices.Contains(status.Expected, d.ID) && !slices.ContainsFunc(status.Background, func(p nanoagent.Pending) bool { return p.ID == d.ID })
+	}
+	if awaited := slices.DeleteFunc(slices.Clone(w.Decisions), ended); len(awaited) > 0 {
+		return w.resume(ctx, s, awaited...)
+	}
+	switch recorded, err := w.recorded(ctx); {
+	case err != nil:
+		return w.tap.note(err)
+	case recorded && w.Results() != nil: // they may have begun a turn of their own
+		return ignoreNoTurn(w.resume(ctx, s))
+	case recorded:
+		return ignoreNoTurn(w.resume(ctx, s.IfTurn(w.TurnID)))
+	case w.Late:
+		return nil
+	default:
+		return unknown
+	}
+}
+
+// recorded reports whether the log has any of the request's own decisions.
+func (w *work) recorded(ctx context.Context) (bool, error) {
+	own := func(stored nanoagent.Decision) bool {
+		return slices.ContainsFunc(w.Decisions, func(d nanoagent.Decision) bool {
+			return d.ID == stored.ID && d.Approve == stored.Approve && d.Time.Equal(stored.Time)
+		})
+	}
+	for rec, err := range w.tap.WithoutFiles().Records(ctx, w.key, 0) {
+		if err != nil || slices.ContainsFunc(rec.Decisions, own) {
+			return err == nil, err
 		}
 	}
-	return tappedLease{lease, t}, nil
-}
-
-func (t *tap) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
-	records, err := t.SessionStore.Tail(ctx, key)
-	if len(records) > 0 {
-		t.last = placeOf(&records[len(records)-1])
-	}
-	return records, t.note(err)
-}
-
-type tappedLease struct {
-	nanoagent.Lease
-	tap *tap
-}
-
-func (l tappedLease) Append(ctx context.Context, records ...nanoagent.Record) error {
-	t := l.tap
-	if err := l.Lease.Append(ctx, records...); err != nil || len(records) == 0 {
-		return t.note(err)
-	}
-	t.last = placeOf(&records[len(records)-1])
-	if t.offset > 0 { // the draft is now behind the log, which is how followers know to leave it
-		t.draft, t.offset = 0, 0
-	}
-	t.engine.Publish(Update{Session: t.name, Kind: LogGrew})
-	t.stored()
-	return nil
-}
-
-func (l tappedLease) Release() error {
-	l.tap.failed = l.tap.failed || errors.Is(context.Cause(l.Context()), nanoagent.ErrConflict)
-	return l.Lease.Release()
+	return false, nil
 }

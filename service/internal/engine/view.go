@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/errcode"
@@ -13,16 +15,34 @@ func Failure(turnID, code string) service.Failure {
 
 // viewRecord returns the events of rec. Cursors count them, so their order is a stored format.
 func viewRecord(rec *nanoagent.Record) (events []service.Event) {
-	for _, m := range rec.Messages {
-		events = append(events, service.Event{Kind: service.EventMessage, Message: viewMessage(m)})
+	if rec.Rewind != "" {
+		events = append(events, service.Event{Kind: service.EventRewind, MessageID: rec.Rewind})
+	}
+	for _, m := range rec.Transcript() {
+		v := viewMessage(m)
+		v.Joined = rec.Steer
+		events = append(events, service.Event{Kind: service.EventMessage, Message: v})
+	}
+	innermost := rec // of a subagent's records, only its waits concern the session
+	for innermost.Sub != nil {
+		innermost = innermost.Sub
 	}
 	switch {
 	case rec.Started != "":
 		events = append(events, service.Event{Kind: service.EventToolStart, CallID: rec.Started})
-	case len(rec.Pending) > 0:
-		events = append(events, service.Event{Kind: service.EventPause, Pending: viewPending(rec.Pending)})
-	case len(rec.Decisions) > 0:
-		events = append(events, service.Event{Kind: service.EventDecision, Decisions: rec.Decisions})
+	case len(innermost.Pending) > 0:
+		events = append(events, service.Event{Kind: service.EventPause, Pending: viewPending(innermost.Pending)})
+	case len(innermost.Decisions) > 0:
+		events = append(events, service.Event{Kind: service.EventDecision, Decisions: viewDecisions(innermost.Decisions)})
+	}
+	var background []nanoagent.Pending
+	for _, w := range rec.Background {
+		if !w.Unlisted {
+			background = append(background, w.Pending)
+		}
+	}
+	if len(background) > 0 {
+		events = append(events, service.Event{Kind: service.EventBackground, Pending: viewPending(background)})
 	}
 	if rec.End != "" {
 		events = append(events, service.Event{Kind: service.EventEnd, Reason: rec.End})
@@ -31,7 +51,8 @@ func viewRecord(rec *nanoagent.Record) (events []service.Event) {
 }
 
 func viewMessage(m nanoagent.Message) *service.Message {
-	v := &service.Message{Role: m.Role, Reasoning: m.Reasoning(), CallID: m.CallID, IsError: m.IsError, Final: m.Final}
+	v := &service.Message{ID: m.ID, Time: m.Time, Meta: m.Meta, Role: m.Role, Reasoning: m.Reasoning(), CallID: m.CallID,
+		IsError: m.IsError, Final: m.Final, Stopped: m.Stopped, Background: m.Role == nanoagent.RoleUser && m.CallID != ""}
 	if !m.IsError {
 		v.Text = m.Text()
 	}
@@ -51,10 +72,24 @@ func viewCall(c nanoagent.ToolCall) nanoagent.ToolCall {
 	return nanoagent.ToolCall{ID: c.ID, Name: c.Name, Args: c.Args}
 }
 
-func viewPending(pending []nanoagent.Pending) []nanoagent.Pending {
-	list := make([]nanoagent.Pending, len(pending))
-	for i, p := range pending {
-		list[i] = nanoagent.Pending{ID: p.ID, Call: viewCall(p.Call)}
+func viewPending(pending []nanoagent.Pending) (list []nanoagent.Pending) {
+	for _, p := range pending {
+		p.Call, p.Kind = viewCall(p.Call), cmp.Or(p.Kind, nanoagent.PendingApproval) // version 1 has no other kind
+		list = append(list, p)
+	}
+	return list
+}
+
+// viewDecisions leaves out what a result says, since tool middleware has yet to see it.
+func viewDecisions(decisions []nanoagent.Decision) (list []nanoagent.Decision) {
+	for _, d := range decisions {
+		if d.Result != nil {
+			d.Result = &nanoagent.Output{Parts: []nanoagent.Part{}}
+		}
+		if d.Error != "" {
+			d.Error = "the call failed"
+		}
+		list = append(list, d)
 	}
 	return list
 }

@@ -32,6 +32,8 @@ var shown = []code{
 	{"no_progress", nanoagent.ErrNoProgress},
 	{"budget", nanoagent.ErrBudget},
 	{"unknown_decision", nanoagent.ErrUnknownDecision},
+	{"invalid_decision", nanoagent.ErrInvalidDecision},
+	{"tool_unavailable", nanoagent.ErrToolUnavailable},
 	{"no_turn", nanoagent.ErrNoTurn},
 	{"needs_approval", nanoagent.ErrNeedsApproval},
 	{"empty_reply", nanoagent.ErrEmptyReply},
