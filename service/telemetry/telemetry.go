@@ -203,7 +203,7 @@ func (o *observer) tool(next nanoagent.CallFunc) nanoagent.CallFunc {
 		}
 
 		out, err := next(ctx, call)
-		if out.Final {
+		if out.Final || errors.Is(err, nanoagent.ErrStopped) { // The failure of a subagent's guard is an Abort, and may quote the text.
 			op.hideUnguarded(ctx)
 		}
 		if op.err = err; isWaiting(err) {
