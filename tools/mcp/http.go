@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,9 @@ type body struct {
 func (b *body) Read(p []byte) (int, error) {
 	n, err := b.ReadCloser.Read(p)
 	from := max(len(b.unseen)-len("\n\r"), 0)
+	if cap(b.unseen)-len(b.unseen) < n { // Doubling copies a long message less often than append would.
+		b.unseen = slices.Grow(b.unseen, len(b.unseen)+n)
+	}
 	b.unseen = append(b.unseen, p[:n]...)
 	whole, limit := 0, b.limit
 	if b.events {

@@ -30,7 +30,7 @@ func (s *server) result(raw json.RawMessage) ([]nanoagent.Part, error) {
 	if res.ResultType == "input_required" {
 		return nil, s.wrap(errors.New("the tool did not finish: it asks for input, which this client cannot give"))
 	}
-	var parts []nanoagent.Part
+	parts := make([]nanoagent.Part, 0, len(res.Content)+1)
 	for _, content := range res.Content {
 		parts = append(parts, part(content))
 	}

@@ -14,7 +14,7 @@ import (
 
 // maxValues returns how many JSON values a message of the given size may hold.
 //
-// A value such as {} takes three bytes to send and up to a thousand to decode, so the count
+// A value such as {} takes three bytes to send and several hundred to decode, so the count
 // must follow the size. The fixed part, 65,536 by default, leaves room for a table of results.
 func maxValues(size, maxMessageBytes int) int {
 	return max(maxMessageBytes, defaultMessageBytes)/256 + size/64

@@ -96,15 +96,37 @@ func TestServerRefusesFloodsOfValues(t *testing.T) {
 
 // BenchmarkDensestResult reports what a result costs that has nearly as many values as it may.
 func BenchmarkDensestResult(b *testing.B) {
+	for _, contentType := range []string{"application/json", "text/event-stream"} {
+		for _, field := range []string{"content", "structuredContent"} {
+			for _, size := range []int{0, 15 << 20} {
+				result := `{"pad":"` + strings.Repeat("a", size) + `","` + field + `":[` + emptyObjects(65_000+size/64) + `]}`
+				b.Run(fmt.Sprintf("%s/%s/%dkB", contentType, field, len(result)>>10), func(b *testing.B) {
+					_, r := connect(b, overHTTP(b, answering(contentType, result)), mcp.Options{})
+					b.ReportAllocs()
+					for b.Loop() {
+						if _, err := r.Call(b.Context(), "mcp_s_echo", nil); err != nil {
+							b.Fatal(err)
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+// BenchmarkDensestRequest is the same for a request to the server.
+func BenchmarkDensestRequest(b *testing.B) {
 	for _, size := range []int{0, 15 << 20} {
-		result := `{"pad":"` + strings.Repeat("a", size) + `","content":[` + emptyObjects(65_000+size/64) + `]}`
-		b.Run(fmt.Sprint(len(result)>>10, "kB"), func(b *testing.B) {
-			_, r := connect(b, overHTTP(b, answering("application/json", result)), mcp.Options{})
+		message := `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","clientInfo":{"name":"` +
+			strings.Repeat("a", size) + `","icons":[` + emptyObjects(65_000+size/64) + `]}}}`
+		b.Run(fmt.Sprint(len(message)>>10, "kB"), func(b *testing.B) {
+			h := mcp.Handler(served(), mcp.ServeOptions{})
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := r.Call(b.Context(), "mcp_s_echo", nil); err != nil {
-					b.Fatal(err)
-				}
+				req, w := httptest.NewRequestWithContext(b.Context(), http.MethodPost, "/", strings.NewReader(message)), httptest.NewRecorder()
+				req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+				h.ServeHTTP(w, req)
+				equal(b, w.Code, http.StatusOK)
 			}
 		})
 	}
