@@ -165,14 +165,26 @@ func TestLlamaStreamsArguments(t *testing.T) {
 		if !stream {
 			t.Skip("only a stream has deltas")
 		}
-		pieces, resp, err := previews(t, a.Provider, nanoagent.Request{Tools: a.Tools.Specs(), Settings: a.Settings})
-		if err != nil {
-			t.Fatal(err)
+		// The loop is used, and not Chat alone, since it retries a connection that the server has closed.
+		pieces, started := map[string][]string{}, 0
+		for e, err := range a.Stream(t.Context(), hello()) {
+			switch {
+			case err != nil:
+				t.Fatal(err)
+			case e.Kind == nanoagent.EventReset:
+				clear(pieces)
+			case e.Kind == nanoagent.EventToolInput:
+				pieces[e.Call.ID] = append(pieces[e.Call.ID], e.Text)
+			case e.Kind == nanoagent.EventToolStart:
+				started++
+				shown := pieces[e.Call.ID]
+				if got := nanoagent.NewToolCall("", "", strings.Join(shown, "")); len(shown) < 2 || string(got.Args) != string(e.Call.Args) {
+					t.Errorf("the preview is %q, and the arguments are %s", shown, e.Call.Args)
+				}
+			}
 		}
-		expectPreviewsAddUp(t, pieces, resp)
-		calls := resp.Message.ToolCalls()
-		if len(calls) == 0 || len(pieces[calls[0].ID+" weather"]) < 2 {
-			t.Errorf("the previews are %q, and the reply is %s", pieces, summary(resp))
+		if started == 0 {
+			t.Error("the model called no tool")
 		}
 	})
 }
