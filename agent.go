@@ -77,11 +77,15 @@ type Limits struct {
 
 	ToolTimeout   time.Duration // 0 means 10 minutes, and negative none
 	ParallelTools int           // read-only calls at once; 0 means 8
-	ResultBytes   int           // of text in one tool result; 0 means 64 KiB
 
-	// A session is consolidated past MemoryWindow messages (0 means 50), or at
-	// four fifths of ContextTokens (0 means 128,000). The model gets
-	// ConsolidationTimeout for it (0 means 90 s); past that the turn goes on without.
+	// ResultBytes is how much of a result's text the model is shown; 0 means 64 KiB. A longer one loses its
+	// middle, or becomes a preview if the model has a tool to read it (see package tools/results).
+	// A session stores it whole either way, up to 32 MiB.
+	ResultBytes int
+
+	// A session is consolidated at MemoryWindow messages (0 means 50), or at four fifths of ContextTokens
+	// (0 means 128,000). That comes after the answer, unless the turn needs the room. The model gets
+	// ConsolidationTimeout for it (0 means 90 s); past that the session goes on without.
 	MemoryWindow         int
 	ContextTokens        int
 	ConsolidationTimeout time.Duration

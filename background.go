@@ -36,7 +36,8 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 		}
 		inv.invoke(ctx, r.speaker.call, r.limits.ToolTimeout) // so that tool middleware sees the result
 		inv.out.Final = false
-		result := inv.result(r.limits.ResultBytes)
+		result := inv.result()
+		result.Parts = clipped(result.Parts, r.limits.ResultBytes)
 
 		about := fmt.Sprintf("The background call %s %s has ended. This is its result, not a message from the user:\n", inv.call.Name, inv.shortArgs())
 		m := User(about + prompt.Tagged("result", result.Text()))

@@ -34,7 +34,7 @@ func (r *run) runCalls(ctx context.Context, at int) error {
 	}
 	batch := []*invocation{first}
 	for i := at + 1; first.concurrent() && i < len(calls) && calls[i].pending() == nil && !calls[i].pausedInside; i++ {
-		if entry := tools.find(calls[i].Name); entry == nil || !entry.tool.Spec().ReadOnly {
+		if entry := tools.findCall(calls[i].ToolCall); entry == nil || !entry.tool.Spec().ReadOnly {
 			break
 		}
 		next := r.plan(ctx, tools, &calls[i])
@@ -73,6 +73,9 @@ func (r *run) plan(ctx context.Context, tools *Registry, c *openCall) *invocatio
 	inv.origin, inv.sub = r.originOf(c), c.sub
 	inv.keepsRecords = r.canPause() && !c.startedV1 && inv.entry != nil && inv.entry.subagent() != nil
 	inv.expects.Store(c.expects)
+	if inv.entry != nil && inv.entry.preview != nil {
+		inv.earlier = r.earlierMessages()
+	}
 	if c.approved() && !c.started {
 		inv.unavailable = inv.mismatch(c.Args)
 	} else if c.sub != nil && !inv.keepsRecords {
@@ -214,7 +217,7 @@ func (r *run) resultRecord(ctx context.Context, inv *invocation, at int) (rec Re
 			return rec, err
 		}
 	}
-	rec.Messages = []Message{inv.result(r.limits.ResultBytes)}
+	rec.Messages = []Message{r.fitResult(inv.result(), inv.edited)}
 	if inv.abort != nil {
 		rest := r.closing(slices.Delete(slices.Clone(s.calls), at, at+1), "the turn ended first")
 		rec.Messages, rec.Background, rec.End = append(rec.Messages, rest.Messages...), append(rec.Background, rest.Background...), EndStopped

@@ -102,7 +102,7 @@ func (s *state) settle(c *openCall, d *Decision) {
 	}
 	if c.decision, c.approval.Cause = d, ""; d.Approve && d.Args != nil {
 		c.Args, c.approval.Call.Args = d.Args, d.Args
-		s.Context = withArgs(s.Context, c.ID, d.Args)
+		s.Context = withArgs(s.Context, c.ID, c.asMade().Args)
 	}
 }
 

@@ -9,36 +9,52 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// consolidateIfDue keeps a session's context in bounds before a model call. A consolidation
-// that fails leaves everything as it was, and is put off for a while.
-func (r *run) consolidateIfDue(ctx context.Context) error {
+// contextTokens returns the size of the prompt: the vendor's last count, and an estimate of what came since.
+func (r *run) contextTokens() int {
+	s := r.state
+	return s.lastTokens + estimateTokens(s.Context[min(s.lastCounted, len(s.Context)):]...)
+}
+
+func (r *run) contextIsTight() bool { return r.contextTokens() > r.limits.ContextTokens*4/5 }
+
+// postponed reports whether a consolidation has failed too recently to try again.
+func (r *run) postponed() bool {
+	s := r.state
+	return s.postponedAt > 0 && len(s.Context) < s.postponedAt+max(r.limits.MemoryWindow/2, 10)
+}
+
+// consolidateIfTight makes room before a model call, if it cannot wait until after the answer.
+// A consolidation that fails leaves everything as it was, and is put off for a while.
+func (r *run) consolidateIfTight(ctx context.Context) error {
 	if err := r.journal.save(ctx); err != nil {
 		return err
 	}
 	r.dropOldFiles()
-	if r.state.postponedAt > 0 && len(r.state.Context) < r.state.postponedAt+max(r.limits.MemoryWindow/2, 10) {
+	// The user is waiting for a first word, so at a turn's start the window must be all but full.
+	if r.postponed() || !r.contextIsTight() || r.state.Steps == 0 && r.contextTokens() <= r.limits.ContextTokens*19/20 {
 		return nil
 	}
-	tokens := r.state.lastTokens + estimateTokens(r.state.Context[min(r.state.lastCounted, len(r.state.Context)):]...)
-	tight := tokens > r.limits.ContextTokens*4/5
-	if !tight && (r.state.Steps > 0 || len(r.state.Context) <= r.limits.MemoryWindow) {
+	plan := r.planCut(true)
+	if !plan.frees(r.state.Context, r.limits.ContextTokens/10) {
 		return nil
 	}
-	plan := r.planCut(tight)
-	if len(plan.old) == 0 || tight && !plan.frees(r.state.Context, r.limits.ContextTokens/10) {
-		return nil
-	}
-	summary, err := r.summarize(ctx, plan.old, true)
+	r.event(Event{Kind: EventConsolidate})
+	n, err := r.summarize(ctx, plan.old, true)
+	r.applyNotes(ctx, plan, n, err)
+	return ctx.Err()
+}
+
+// applyNotes makes the cut, unless getting or saving its notes has failed.
+func (r *run) applyNotes(ctx context.Context, plan cutPlan, n notes.Notes, err error) {
 	if err == nil {
-		if !tight && r.state.Room < r.limits.MemoryBytes { // the model may have changed since
-			r.state.Room *= 2
-		}
-		r.applyCut(ctx, plan, summary)
+		n.Summary, err = r.saveNotes(ctx, n)
+	}
+	if err == nil {
+		r.applyCut(ctx, plan, n.Summary)
 	} else if ctx.Err() == nil {
 		r.warn(ctx, "consolidation postponed", err)
 		r.record(Record{Postponed: true})
 	}
-	return ctx.Err()
 }
 
 // consolidateOnOverflow makes room after the vendor has reported an overflow, and reports whether it did.
@@ -74,6 +90,9 @@ func (p cutPlan) frees(context []Message, tokens int) bool {
 func (r *run) planCut(tight bool) cutPlan {
 	msgs, start := r.state.Context, r.state.TurnStart
 	total := estimateTokens(msgs...)
+	if !r.state.open {
+		start = len(msgs)
+	}
 	if turn := msgs[start:]; tight && r.state.Steps > 0 && estimateTokens(turn...) > total/2 && afterLastReply(turn) > 0 {
 		return r.planCutInsideTurn(total)
 	}
@@ -122,6 +141,7 @@ func (r *run) applyCut(ctx context.Context, plan cutPlan, summary string) {
 	_, memory, _ := r.loadMemory(ctx)
 	c := r.state.Checkpoint
 	c.Memory, c.Summary, c.Context, c.TurnStart = memory, text.Clip(summary, r.room(notes.MaxSummaryBytes)), plan.kept, plan.turnStart
+	c.Context = withoutMemoryNews(c.Context) // the memory above is newer
 	c.TurnInput = min(c.TurnInput, len(c.Context)-c.TurnStart)
 	r.record(Record{Checkpoint: &c})
 }

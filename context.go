@@ -12,6 +12,7 @@ import (
 // The keys of what a run puts in its context.
 type (
 	sessionKey    struct{} // the Key
+	storeKey      struct{} // the session's SessionStore
 	turnKey       struct{} // the *turnInfo
 	invocationKey struct{} // the *invocation of the running call
 	insideToolKey struct{} // the same, once the tool rather than its middleware has the context
@@ -78,6 +79,13 @@ func validMeta(meta map[string]string) map[string]string {
 func KeyFrom(ctx context.Context) (Key, bool) {
 	key, ok := ctx.Value(sessionKey{}).(Key)
 	return key, ok
+}
+
+// StoreFrom returns the store of the session that ctx belongs to, or nil, for a tool that reads
+// the owner's conversations. It must not hold that session, which its own turn does.
+func StoreFrom(ctx context.Context) SessionStore {
+	store, _ := ctx.Value(storeKey{}).(SessionStore)
+	return store
 }
 
 // MetaFrom returns a copy of the [Message.Meta] of the first message of the turn that ctx

@@ -212,7 +212,7 @@ func (r *run) checkEdit(ctx context.Context, id string, edited []byte) ([]byte, 
 	if err != nil {
 		return nil, err
 	}
-	entry := tools.find(c.Name)
+	entry := tools.findCall(c.ToolCall)
 	if entry == nil || owner != r.state && entry.subagent() == nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, ErrToolUnavailable)
 	}
@@ -224,7 +224,7 @@ func (r *run) checkEdit(ctx context.Context, id string, edited []byte) ([]byte, 
 	if !ok || args.CheckDepth(object) != nil {
 		return nil, fmt.Errorf("%w: the arguments for %s are not a JSON object, or are nested too deep", ErrInvalidDecision, c.Name)
 	}
-	inv := tools.prepare(ToolCall{ID: c.ID, Name: c.Name, Args: object})
+	inv := tools.prepare(ToolCall{ID: c.ID, Name: c.Name, Via: c.Via, Args: object})
 	inv.origin = r.originOf(c)
 	if inv.check(ctx); inv.err != nil {
 		if cause, ok := errors.AsType[*argumentError](inv.err); ok {

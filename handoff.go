@@ -120,13 +120,13 @@ func (r *run) followHandoffs(ctx context.Context, names []string) (*Agent, error
 	for i, name := range names {
 		path := strings.Join(names[:i+1], " ")
 		if r.handoffs[path] == nil {
-			h := agent.Tools.find(name).handoff()
+			h := agent.Tools.findAnywhere(name).handoff()
 			if h == nil && agent.Prepare != nil { // which may be all that offers it
 				step, err := r.prepareStep(ctx, agent, r.state.Steps+1)
 				if err != nil {
 					return nil, err
 				}
-				h = step.Tools.find(name).handoff()
+				h = step.Tools.findAnywhere(name).handoff()
 			}
 			if h == nil {
 				return nil, nil

@@ -68,12 +68,38 @@ func appendResults(out []Message, asked, calls []ToolCall, following []Message) 
 	return out
 }
 
-// forModel returns m as a model is shown it: without what only the host may see, and with a note if it was stopped.
-func forModel(m Message) Message {
+// forModel returns m as a model is shown it after the given history: without what only the host may see,
+// with calls as it made them, with a preview for a long result, and with a note if it was stopped.
+func forModel(m Message, history []Message) Message {
 	if m.Meta, m.Time = nil, (time.Time{}); m.Stopped && !strings.HasSuffix(m.Text(), stoppedNote) {
 		m.Parts = append(slices.Clip(m.Parts), Text("\n\n"+stoppedNote))
 	}
+	if m.Preview != "" {
+		m.Parts, m.Preview = withText(m.Parts, m.Preview), ""
+	}
+	if m.Role == RoleTool {
+		m.ToolName = calledName(history, m)
+	} else if slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Call != nil && p.Call.Via != "" }) {
+		m = m.Clone()
+		for _, p := range m.Parts {
+			if p.Call != nil {
+				*p.Call = p.Call.asMade()
+			}
+		}
+	}
 	return m
+}
+
+// calledName returns the name that the last reply in history used for the call that result answers.
+func calledName(history []Message, result Message) string {
+	if reply := afterLastReply(history) - 1; reply >= 0 {
+		for _, p := range history[reply].Parts {
+			if p.Call != nil && p.Call.ID == result.CallID {
+				return p.Call.Name
+			}
+		}
+	}
+	return result.ToolName
 }
 
 func failure(call ToolCall, why string) Message {

@@ -42,6 +42,7 @@ type invocation struct {
 	interrupted bool        // by a cancel or a crash, so its outcome is unknown
 	expects     atomic.Bool // it has handed out its PendingID
 	stack       []byte
+	earlier     *earlierMessages // for [ResultOf]
 	took        time.Duration
 
 	mu         sync.Mutex
@@ -66,7 +67,7 @@ func (r *Registry) prepare(call ToolCall) (inv *invocation) {
 	defer inv.recover()
 	if call.Fault != "" {
 		inv.err = errors.New(call.Fault)
-	} else if inv.entry = r.find(call.Name); inv.entry == nil {
+	} else if inv.entry = r.findCall(call); inv.entry == nil {
 		// The registry may hold tools that the model is not to know of, so they are not listed.
 		inv.err = fmt.Errorf("unknown tool %q: it is no longer available", call.Name)
 	} else {
@@ -244,20 +245,15 @@ func (inv *invocation) count(what string) int {
 	return inv.innerCalls[what]
 }
 
-// result returns the message for the model, with at most limit bytes of the tool's text.
-func (inv *invocation) result(limit int) Message {
+// result returns the message that answers the call, however long it is.
+func (inv *invocation) result() Message {
 	m := Message{Role: RoleTool, CallID: inv.call.ID, ToolName: inv.call.Name, Parts: inv.out.Parts, Final: inv.out.Final}
 	if inv.abort != nil {
 		m = failure(inv.call, "the tool ended the turn")
 	} else if inv.err != nil {
 		m = failure(inv.call, inv.err.Error())
 	}
-	if m.Parts = resultContent(m.Parts); m.Final {
-		return m
-	}
-	if m.Parts = clipped(m.Parts, limit); inv.edited {
-		m.Parts = append(m.Parts, Text("(The approver changed the arguments. The call above shows them as it ran.)"))
-	}
+	m.Parts = resultContent(m.Parts)
 	return m
 }
 

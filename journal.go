@@ -70,7 +70,7 @@ func (r *run) record(rec Record) {
 	rec.V, rec.Seq, rec.Usage = recordVersion, s.seq+1, r.meter.unrecorded.take()
 	if c := rec.Checkpoint; c != nil {
 		c.RecentCalls, c.Meta, c.Background = s.callIDs.All(), s.Meta, s.Background
-		if c.TurnSeq != 0 {
+		if c.TurnSeq != 0 && c.End == "" {
 			c.Usage = r.meter.turn.Used()
 		}
 	}

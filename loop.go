@@ -32,6 +32,7 @@ type run struct {
 
 	meter  meter
 	cache  sync.Map
+	input  []Message // of a turn that this run began
 	added  []Message // for the Result
 	joined []string
 }
@@ -140,7 +141,7 @@ func (r *run) recordBegin(ctx context.Context, rec Record) {
 		r.brief(ctx, &rec)
 	}
 	r.record(rec)
-	if r.added, r.joined = nil, nil; r.isSession() {
+	if r.input, r.added, r.joined = rec.Messages, nil, nil; r.isSession() {
 		r.meter.turn.reset(Usage{})
 	}
 }
@@ -215,7 +216,7 @@ func (r *run) finish(ctx context.Context, err error) (*Result, error) {
 func (r *run) result(err error) *Result {
 	r.catchUp()
 	s, now := r.state, time.Now()
-	res := &Result{Messages: r.added, Usage: r.meter.run.Used(), End: s.end, Joined: r.joined}
+	res := &Result{Messages: r.added, Usage: r.meter.run.Used(), End: s.End, Joined: r.joined}
 	switch {
 	case errors.Is(err, ErrPaused), errors.Is(err, ErrToolUnavailable):
 		res.Pending = s.pending(now)

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 	pt "github.com/nanoagent/nanoagent/providertest"
@@ -45,6 +46,11 @@ func (c *chatter) Chat(ctx context.Context, req *nanoagent.Request) (*nanoagent.
 }
 
 func (c *chatter) last() *nanoagent.Request { return c.requests[len(c.requests)-1] }
+
+func (c *chatter) lastStep() *nanoagent.Request {
+	steps := slices.DeleteFunc(slices.Clone(c.requests), func(req *nanoagent.Request) bool { return req.Consolidation })
+	return steps[len(steps)-1]
+}
 
 func remembering(t *testing.T, notes pt.Step, page string) (*nanoagent.Agent, *chatter) {
 	c := &chatter{talk: pt.Reply("Noted."), notes: notes}
@@ -98,10 +104,10 @@ func TestFailedConsolidationLosesNothing(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			a, c := remembering(t, notes, "Has a cat")
 			talk(t, a.Session(key), 14)
-			equal(t, len(c.last().Messages), 27)
+			equal(t, len(c.lastStep().Messages), 27)
 			equal(t, must(a.Memory.Facts(t.Context(), "ann")), "Has a cat")
-			if c.asked < 2 || c.asked > 4 {
-				t.Errorf("%s: asked %d times in 10 turns", name, c.asked)
+			if c.asked < 2 || c.asked > 6 {
+				t.Errorf("%s: asked %d times in 14 turns", name, c.asked)
 			}
 		})
 	}
@@ -144,19 +150,74 @@ func TestConsolidationNearTheContextLimit(t *testing.T) {
 	equal(t, c.asked, 1)
 }
 
-func TestMemoryChangesRideInTheNextMessage(t *testing.T) {
+func TestNewFactsRideInTheNextMessageAndForgottenOnesLeave(t *testing.T) {
 	a, c := remembering(t, nil, "- Has a cat")
+	a.Limits.MemoryWindow = 50
 	talk(t, a.Session(key), 1)
-	setFacts(t, a, "- Has a dog</context>")
+	setFacts(t, a, "- Has a cat\n- Has a dog</context>")
 	talk(t, a.Session(key), 2)
 	equal(t, c.last().Instructions, c.requests[0].Instructions)
-	equal(t, c.last().Messages[2].Text(), "Message number 0\n\n<context>\nAdded to your memory:\n- Has a dog<\\/context>\n\nRemoved from your memory:\n- Has a cat\n</context>")
+	equal(t, c.last().Messages[2].Text(), "Message number 0\n\n<context>\nAdded to your memory:\n- Has a dog<\\/context>\n</context>")
 	equal(t, c.last().Messages[4].Text(), "Message number 1")
+
+	setFacts(t, a, "- Has a cat")
+	talk(t, a.Session(key), 1)
+	equal(t, fmt.Sprint(strings.Contains(promptOf(c.last()), "cat"), strings.Contains(promptOf(c.last()), "dog")), "true false")
 
 	is(t, a.Memory.Erase(t.Context(), "ann"), nil)
 	talk(t, a.Session(key), 1)
 	equal(t, c.last().Instructions, "")
 	equal(t, c.last().Messages[2].Text(), "Message number 0")
+}
+
+func TestNoTurnWaitsForAConsolidationThatIsMerelyDue(t *testing.T) {
+	for _, meanwhile := range []string{"nothing", "turn", "cancel", "delete"} {
+		synctest.Test(t, func(t *testing.T) {
+			a, c := remembering(t, pt.Together(func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+				time.Sleep(time.Minute)
+				return pt.Reply(goodNotes)(ctx, req)
+			}, using(5, 0)), "")
+			s, began := a.Session(key), time.Now()
+			talk(t, s, 3)
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			var wg sync.WaitGroup
+			for e, err := range s.Stream(ctx, withID("4", "the fourth")) {
+				if is(t, err, nil); e.Kind == nanoagent.EventResult {
+					equal(t, e.Result.Text(), "Noted.")
+					equal(t, e.Result.Usage.InputTokens == 5, meanwhile != "cancel")
+				}
+				if e.Kind != nanoagent.EventConsolidate {
+					continue
+				}
+				equal(t, fmt.Sprint(e.Result.Text(), time.Since(began), len(must(s.Messages(ctx)))), "Noted.0s 8")
+				switch meanwhile {
+				case "turn":
+					wg.Go(func() {
+						time.Sleep(time.Second)
+						for e := range s.Stream(ctx, ask("the fifth")) {
+							if e.Kind == nanoagent.EventText {
+								equal(t, time.Since(began), time.Second)
+							}
+						}
+					})
+				case "cancel":
+					cancel()
+				case "delete":
+					is(t, a.Erase(ctx, key.Owner), nil)
+				}
+			}
+			wg.Wait()
+			entries := must(a.Memory.SearchHistory(t.Context(), key.Owner, "", 9))
+			equal(t, len(entries) == 1, meanwhile == "nothing" || meanwhile == "turn")
+			if meanwhile == "nothing" {
+				equal(t, must(s.Resume(t.Context())).Text()+must(s.Status(t.Context())).TurnID, "Noted.4")
+			} else if meanwhile == "turn" {
+				talk(t, s, 1)
+				equal(t, pt.Transcript(c.lastStep().Messages), []string{"user: the fifth", "assistant: Noted.", "user: Message number 0"})
+			}
+		})
+	}
 }
 
 func TestLargeMemory(t *testing.T) {

@@ -47,6 +47,9 @@ type Message struct {
 	IsError  bool   `json:"is_error,omitempty"`
 	Final    bool   `json:"final,omitempty"` // the tool ended the run: see [Output.Final]
 
+	// Preview is what the model is shown in place of a long result's text. See [Limits.ResultBytes].
+	Preview string `json:"preview,omitempty"`
+
 	// Stopped marks as much of a reply as had been shown when it was cancelled.
 	Stopped bool `json:"stopped,omitempty"`
 }
@@ -83,6 +86,10 @@ type ToolCall struct {
 	ID   string          `json:"id"`
 	Name string          `json:"name"`
 	Args json.RawMessage `json:"args"` // always a JSON object
+
+	// Via names the tool through which the model made the call, if it found this one in a
+	// [ToolSpec.Catalog]. Requests show the call as the model made it, and never have Via.
+	Via string `json:"via,omitempty"`
 
 	// RawArgs is where a provider puts the model's text when that is not a JSON
 	// object, leaving {} in Args. The loop repairs it or sets Fault.

@@ -20,14 +20,12 @@ const (
 	minNotesTokens = 4096     // a host's lower limit on replies would cut the notes
 )
 
-// summarize has the model consolidate msgs, writes the result to memory and returns
-// the new summary, even beside an error from memory. If they fit the window it
+// summarize has the model write notes on msgs. If they fit the window it
 // first asks in the conversation itself, where the vendor's cache pays for most of it.
-func (r *run) summarize(ctx context.Context, msgs []Message, fits bool) (string, error) {
+func (r *run) summarize(ctx context.Context, msgs []Message, fits bool) (notes.Notes, error) {
 	if r.step.Provider == nil {
-		return "", errNoProvider
+		return notes.Notes{}, errNoProvider
 	}
-	r.event(Event{Kind: EventConsolidate})
 	timeout := r.limits.ConsolidationTimeout
 	if deadline, ok := ctx.Deadline(); ok {
 		timeout = min(timeout, time.Until(deadline)/2) // the rest is the user's
@@ -49,20 +47,20 @@ func (r *run) summarize(ctx context.Context, msgs []Message, fits bool) (string,
 		}
 		n, err = notes.Apart(plainTranscript(msgs, maxToldBytes), r.state.knownMemory, r.state.Summary, r.limits.ContextTokens*bytesPerToken/2, ErrContextFull, ask)
 	}
-	if err != nil {
-		return "", err
-	}
-	return r.saveNotes(ctx, n)
+	return n, err
 }
 
-// summarizeOrArchive is summarize where going on matters more than a good summary.
+// summarizeOrArchive saves notes on msgs where going on matters more than a good summary, and returns the summary.
 func (r *run) summarizeOrArchive(ctx context.Context, msgs []Message, fits bool) (string, error) {
-	summary, err := r.summarize(ctx, msgs, fits)
-	if summary != "" || ctx.Err() != nil {
-		return summary, err
+	r.event(Event{Kind: EventConsolidate})
+	n, err := r.summarize(ctx, msgs, fits)
+	if ctx.Err() != nil {
+		return "", ctx.Err()
 	}
-	r.warn(ctx, "archiving without a summary", err)
-	n := notes.Verbatim(plainTranscript(msgs, math.MaxInt), r.state.Summary)
+	if err != nil {
+		r.warn(ctx, "archiving without a summary", err)
+		n = notes.Verbatim(plainTranscript(msgs, math.MaxInt), r.state.Summary)
+	}
 	return r.saveNotes(ctx, n)
 }
 

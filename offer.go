@@ -16,9 +16,11 @@ func offers(tools []ToolSpec, name string) bool {
 
 // keepToOffer faults each call of m to a tool that req, the request which the model answered,
 // did not offer. The fault is stored with the call, so it holds after a pause or a crash too.
-func keepToOffer(m Message, req *Request) Message {
+func keepToOffer(m Message, req *Request, tools *Registry) Message {
 	forbidden := req.Settings.ToolChoice == "none"
-	if !slices.ContainsFunc(m.Parts, func(p Part) bool { return p.Call != nil && (forbidden || !offers(req.Tools, p.Call.Name)) }) {
+	if !slices.ContainsFunc(m.Parts, func(p Part) bool {
+		return p.Call != nil && (forbidden || p.Call.Via != "" || !offers(req.Tools, p.Call.Name))
+	}) {
 		return m
 	}
 	m = m.Clone()
@@ -26,7 +28,10 @@ func keepToOffer(m Message, req *Request) Message {
 		if p.Call == nil {
 			continue
 		}
-		if name, ok := offeredName(req.Tools, p.Call.Name); !ok {
+		p.Call.Via = ""                                                                // only the loop sets it
+		if via := tools.catalogWith(req.Tools, p.Call.Name); via != "" && !forbidden { // it called a tool that it had found by its own name
+			p.Call.Via = via
+		} else if name, ok := offeredName(req.Tools, p.Call.Name); !ok {
 			p.Call.Fault = unknownTool(p.Call.Name, req.Tools).Error()
 		} else if p.Call.Name = name; forbidden {
 			p.Call.Fault = "not run: tools are turned off. Answer without them"

@@ -114,12 +114,16 @@ func withFewerFiles(parts []Part) []Part {
 
 // clipped keeps the files of parts, and at most limit bytes of their text.
 func clipped(parts []Part, limit int) []Part {
-	whole := Output{Parts: parts}.Text()
-	if len(whole) <= limit {
-		return parts
+	if whole := (Output{Parts: parts}).Text(); len(whole) > limit {
+		return withText(parts, text.Clip(whole, limit))
 	}
+	return parts
+}
+
+// withText returns the files of parts, after s in place of all their text.
+func withText(parts []Part, s string) []Part {
 	files := slices.DeleteFunc(slices.Clone(parts), func(p Part) bool { return p.Kind != PartFile })
-	return append([]Part{Text(text.Clip(whole, limit))}, files...)
+	return append([]Part{Text(s)}, files...)
 }
 
 func (r *run) dropOldFiles() {

@@ -93,7 +93,7 @@ func (r *run) setReplyTools(tools *Registry) {
 func (r *run) callsPreparedTools(m Message) bool {
 	own := r.speaker.agent.Tools
 	return r.step.Tools != own && slices.ContainsFunc(m.ToolCalls(), func(call ToolCall) bool {
-		a, b := r.step.Tools.find(call.Name), own.find(call.Name)
+		a, b := r.step.Tools.findCall(call), own.findCall(call)
 		return a != nil && a != b && (b == nil || !reflect.ValueOf(a.tool).Comparable() || a.tool != b.tool)
 	})
 }

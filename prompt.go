@@ -3,7 +3,6 @@ package nanoagent
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -38,18 +37,12 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 	case !ok:
 		news = prompt.NoMemory
 	case shown == r.state.knownMemory:
-	case len(r.state.Context) == 0 || page == "": // no prefix to keep, or erased and not to be sent again
-		msgs := slices.Clone(r.state.Context)
-		for i, m := range msgs {
-			if last := len(m.Parts) - 1; m.Role == RoleUser && last > 0 && prompt.QuotesMemory(m.Parts[last].Text) {
-				msgs[i].Parts = m.Parts[:last:last]
-			}
-		}
+	case len(r.state.Context) == 0 || facts.Missing("", r.state.knownMemory, page) != "": // no prefix to keep, or a fact is forgotten and must not be sent again
 		c := r.state.betweenTurns()
-		c.Memory, c.Context = shown, msgs
+		c.Memory, c.Context = shown, withoutMemoryNews(c.Context)
 		r.record(Record{Checkpoint: &c})
 	default:
-		rec.Memory, news = &shown, prompt.MemoryNews(r.state.knownMemory, shown, page)
+		rec.Memory, news = &shown, prompt.MemoryNews(r.state.knownMemory, shown)
 	}
 	rec.Briefing = prompt.Briefing(briefing, prompt.Effects(r.state.Effects), news)
 }
@@ -71,3 +64,25 @@ func (r *run) loadMemory(ctx context.Context) (page, shown string, ok bool) {
 }
 
 func (r *run) room(limit int) int { return min(limit, cmp.Or(r.state.Room, limit)) }
+
+// withoutMemoryNews returns msgs without what their briefings told of changes to memory.
+func withoutMemoryNews(msgs []Message) []Message {
+	edited := replaceParts(msgs, 0, len(msgs), func(role Role, p Part) *Part {
+		if role != RoleUser || !prompt.QuotesMemory(p.Text) {
+			return nil
+		}
+		if rest := prompt.WithoutMemoryNews(p.Text); rest != "" {
+			return new(Text(rest))
+		}
+		return &Part{}
+	})
+	if edited == nil {
+		return msgs
+	}
+	for i := range edited {
+		if len(edited[i].Parts) == 0 { // the user's own text looked like a briefing
+			edited[i] = msgs[i]
+		}
+	}
+	return edited
+}

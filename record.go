@@ -114,7 +114,8 @@ type Checkpoint struct {
 	// whoever reads the log in pages can skip it without reading ahead.
 	Rewound []RewoundSpan `json:"rewound,omitempty"`
 
-	// The turn under way, if any.
+	// The last turn, if it is under way or may be replayed.
+	End          string            `json:"end,omitempty"` // empty while it is open
 	TurnSeq      int64             `json:"turn_seq,omitempty"`
 	TurnID       string            `json:"turn_id,omitempty"`
 	TurnMeta     map[string]string `json:"turn_meta,omitempty"`
@@ -142,6 +143,7 @@ type RewoundSpan struct {
 func (c Checkpoint) betweenTurns() Checkpoint {
 	c.TurnSeq, c.TurnID, c.TurnMeta, c.TurnStart, c.TurnInput = 0, "", nil, 0, 0
 	c.Nonce, c.AnswerSchema, c.Steps, c.Corrections, c.Usage = "", nil, 0, 0, Usage{}
+	c.End = ""
 	return c
 }
 

@@ -30,15 +30,19 @@ func validName(name string) bool {
 // reaches running agents at their next model call. The zero value is empty,
 // and so is a nil Registry.
 type Registry struct {
-	mu     sync.Mutex
-	byName map[string]*entry
-	specs  []ToolSpec // sorted and never edited; nil after a change
+	mu      sync.Mutex
+	byName  map[string]*entry
+	specs   []ToolSpec  // sorted and never edited; nil after a change
+	preview previewFunc // of the first tool in specs that has one
 }
 
 type entry struct {
 	tool   Tool
 	spec   ToolSpec
 	schema *schema.Compiled
+
+	catalog *Registry
+	preview previewFunc
 }
 
 // NewRegistry returns a registry of tools. It panics where [Registry.Register]
@@ -111,6 +115,7 @@ func newEntry(tool Tool) (*entry, error) {
 		e.schema = s
 	}
 	e.spec.Schema, e.spec.NeedsApproval, e.spec.Check, e.spec.Describe = e.schema.Portable, nil, nil, nil
+	e.catalog, e.preview, e.spec.Catalog, e.spec.Preview = e.spec.Catalog, e.spec.Preview, nil, nil
 	return e, nil
 }
 
@@ -118,8 +123,14 @@ func newEntry(tool Tool) (*entry, error) {
 func (r *Registry) Specs() []ToolSpec { return slices.Clone(r.sharedSpecs()) }
 
 func (r *Registry) sharedSpecs() []ToolSpec {
+	specs, _ := r.offer()
+	return specs
+}
+
+// offer returns the tools as a model sees them, and how it is shown long results if one of them reads those.
+func (r *Registry) offer() ([]ToolSpec, previewFunc) {
 	if r == nil {
-		return nil
+		return nil, nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -128,8 +139,12 @@ func (r *Registry) sharedSpecs() []ToolSpec {
 			r.specs = append(r.specs, e.spec)
 		}
 		slices.SortFunc(r.specs, func(a, b ToolSpec) int { return cmp.Compare(a.Name, b.Name) })
+		r.preview = nil
+		for i := 0; i < len(r.specs) && r.preview == nil; i++ {
+			r.preview = r.byName[r.specs[i].Name].preview
+		}
 	}
-	return slices.Clip(r.specs)
+	return slices.Clip(r.specs), r.preview
 }
 
 // Subset returns a new registry of the named tools.
@@ -150,7 +165,7 @@ func (r *Registry) Clone() *Registry {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &Registry{byName: maps.Clone(r.byName), specs: r.specs}
+	return &Registry{byName: maps.Clone(r.byName), specs: r.specs, preview: r.preview}
 }
 
 // Call runs a tool outside a loop, with the loop's repair, validation, default

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/nanoagent/nanoagent/internal/ids"
 	"github.com/nanoagent/nanoagent/internal/progress"
@@ -14,8 +15,8 @@ import (
 type state struct {
 	Checkpoint
 	seq  int64
-	open bool   // the turn has not ended
-	end  string // why it has
+	open bool      // the turn has not ended
+	time time.Time // of the last record
 
 	calls         []openCall // of the last reply, and not yet answered
 	replyHandoff  []string   // the Handoff of the agent that wrote that reply
@@ -113,7 +114,7 @@ func (s *state) apply(rec *Record) {
 	if rec.Checkpoint == nil || rec.V == 1 { // since version 2, a checkpoint's usage includes its record's
 		s.Usage = s.Usage.Add(rec.Usage)
 	}
-	if s.seq = max(s.seq, rec.Seq); rec.End != "" {
+	if s.seq, s.time = max(s.seq, rec.Seq), rec.Time; rec.End != "" {
 		s.endTurn(rec.End)
 	}
 }
@@ -137,7 +138,7 @@ func (s *state) applyToSession(rec *Record) {
 
 func (s *state) restore(c Checkpoint, seq int64) {
 	c.Context, c.RecentTurns = slices.Clip(c.Context), slices.Clip(c.RecentTurns)
-	*s = state{Checkpoint: c, open: c.TurnSeq != 0, knownMemory: c.Memory, progress: s.progress, lastFailure: s.lastFailure}
+	*s = state{Checkpoint: c, open: c.TurnSeq != 0 && c.End == "", knownMemory: c.Memory, progress: s.progress, lastFailure: s.lastFailure}
 	s.callIDs = ids.Calls{Era: seq, Recent: c.RecentCalls}
 	s.noteCallIDs(c.Context)
 }
@@ -154,7 +155,7 @@ func (s *state) noteCallIDs(msgs []Message) {
 
 func (s *state) begin(rec *Record) {
 	s.Checkpoint = s.betweenTurns()
-	s.open, s.end, s.final, s.calls, s.draft, s.progress, s.Effects = true, "", false, nil, "", progress.Watch{}, nil
+	s.open, s.End, s.final, s.calls, s.draft, s.progress, s.Effects = true, "", false, nil, "", progress.Watch{}, nil
 	s.TurnSeq, s.TurnID, s.TurnStart, s.TurnInput = rec.Seq, turnID(rec.Messages), len(s.Context), len(rec.Messages)
 	s.TurnMeta, s.Nonce, s.AnswerSchema = turnMeta(rec.Messages), rec.Nonce, rec.AnswerSchema
 	if s.TurnID != "" {
@@ -165,7 +166,7 @@ func (s *state) begin(rec *Record) {
 	}
 	s.Context = slices.Grow(s.Context, len(rec.Messages))
 	for i := range rec.Messages {
-		s.Context = append(s.Context, forModel(rec.Messages[i]))
+		s.Context = append(s.Context, forModel(rec.Messages[i], s.Context))
 	}
 	s.noteCallIDs(rec.Messages)
 	for i := len(s.Context) - 1; i >= s.TurnStart && rec.Briefing != ""; i-- {
@@ -179,7 +180,7 @@ func (s *state) begin(rec *Record) {
 func (s *state) addMessages(rec *Record) {
 	for i := range rec.Messages {
 		m := &rec.Messages[i]
-		s.Context = appendInCallOrder(s.Context, forModel(*m))
+		s.Context = appendInCallOrder(s.Context, forModel(*m, s.Context))
 		switch {
 		case m.Role == RoleAssistant:
 			s.addReply(m, rec.Prepared)
@@ -225,7 +226,7 @@ func (s *state) addResult(m *Message) {
 }
 
 func (s *state) endTurn(reason string) {
-	s.open, s.end, s.draft = false, reason, ""
+	s.open, s.End, s.draft = false, reason, ""
 	last := len(s.Context) - 1
 	switch {
 	case reason == EndRefused:

@@ -63,14 +63,16 @@ func (r *run) beforeStep(ctx context.Context) (err error) {
 	}
 	if r.isSession() {
 		r.describeModel()
-		return r.consolidateIfDue(ctx)
+	}
+	if r.referToOldResults(); r.isSession() {
+		return r.consolidateIfTight(ctx)
 	}
 	return nil
 }
 
 // acceptReply records a reply, and returns an error if it ends the turn with less than an answer.
 func (r *run) acceptReply(resp *Response, c *modelCall) error {
-	m := keepToOffer(resp.Message, c.answered)
+	m := keepToOffer(resp.Message, c.answered, r.step.Tools)
 	switch resp.Finish {
 	case FinishContentFilter:
 		m.Parts = slices.DeleteFunc(slices.Clone(m.Parts), func(p Part) bool { return p.Kind == PartCall })
@@ -79,6 +81,7 @@ func (r *run) acceptReply(resp *Response, c *modelCall) error {
 	default:
 	}
 	m, hasContent := normalizeReply(m, &r.state.callIDs)
+	resolveCatalogCalls(m, r.step.Tools)
 	rec := Record{Messages: []Message{m}, Tokens: resp.Usage.tokens()}
 
 	var err error

@@ -78,10 +78,10 @@ func (r *run) runInsideSession(ctx context.Context, msgs []Message) (*Result, er
 	switch s := r.state; {
 	case s.open:
 		return r.resumeTurn(ctx)
-	case s.end == "" || again:
+	case s.End == "" || again:
 		return r.begin(ctx, msgs)
 	default: // it had ended, but the crash came before its result was stored
-		return &Result{Messages: slices.Clone(s.Context[s.TurnStart+s.TurnInput:]), End: s.end, Replayed: true}, endError(s.end)
+		return &Result{Messages: slices.Clone(s.Context[s.TurnStart+s.TurnInput:]), End: s.End, Replayed: true}, endError(s.End)
 	}
 }
 

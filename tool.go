@@ -39,6 +39,16 @@ type ToolSpec struct {
 	NeedsApproval func(args json.RawMessage) bool                        `json:"-"`
 	Check         func(ctx context.Context, args json.RawMessage) error  `json:"-"`
 	Describe      func(ctx context.Context, args json.RawMessage) string `json:"-"`
+
+	// Catalog, read at registration, makes the tool a way to call the tools of that registry without offering
+	// them. Its arguments must be "name" and "arguments". The loop turns each call into one of the named
+	// tool, with [ToolCall.Via] set, and treats it like any other. Package tools/toolsearch uses this.
+	Catalog *Registry `json:"-"`
+
+	// Preview, read at registration, marks a tool with which the model reads long results: see [ResultOf].
+	// While it is offered, the model is shown what Preview makes of such a result, in about limit bytes.
+	// Package tools/results uses this.
+	Preview func(callID, text string, limit int) string `json:"-"`
 }
 
 // An Output is what a tool gives back.

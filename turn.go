@@ -123,11 +123,14 @@ func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), bo
 			r.turn.setMeta(st.TurnMeta)
 		}
 	}
-	res, err := r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
+	ctx = context.WithValue(context.WithValue(ctx, sessionKey{}, s.key), storeKey{}, s.agent.Store)
+	var turnCtx context.Context // with what middleware has put in it
+	res, err := r.drive(ctx, msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
 		if r.answer = s.answer; s.answer != nil && s.answer.decode == nil {
 			r.answer = new(*s.answer) // the Session may be shared
 		}
 		res := &Result{}
+		turnCtx = ctx
 		err := s.hold(ctx, r, func(ctx context.Context, r *run) error {
 			got, err := body(ctx, r, msgs)
 			if got != nil {
@@ -139,6 +142,9 @@ func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), bo
 	})
 	if err == nil && res.Answer != nil && r.answer != nil { // Turn middleware may have edited the answer's text
 		res.Answer = r.answer.objectOf(res.Text())
+	}
+	if err == nil && !res.Replayed && r.journal != nil && r.consolidationDue() {
+		res = s.consolidateAfterAnswer(ctx, turnCtx, r, res)
 	}
 	return res, err
 }

@@ -31,6 +31,10 @@ func (u Usage) Add(v Usage) Usage {
 	return u
 }
 
+func (u Usage) minus(v Usage) Usage {
+	return u.Add(Usage{-v.InputTokens, -v.OutputTokens, -v.CachedTokens, -v.CacheWriteTokens, -v.ReasoningTokens, -v.Cost, -v.UnpricedTokens})
+}
+
 func (u Usage) tokens() int { return u.InputTokens + u.OutputTokens }
 
 // A Price is in US dollars per million tokens.

@@ -10,7 +10,7 @@ import (
 
 const (
 	addedTitle   = "Added to your memory:"
-	removedTitle = "Removed from your memory:"
+	removedTitle = "Removed from your memory:" // only in briefings that the first version stored
 
 	// NoMemory stands in a briefing when the memory could not be read.
 	NoMemory = "Your memory could not be read just now, so you may lack facts. Tell the user."
@@ -45,9 +45,15 @@ func Briefing(news ...string) string {
 	return ""
 }
 
-// MemoryNews tells a model that knows one state of memory about the page as it is now, of which shown fits the prompt.
-func MemoryNews(known, shown, page string) string {
-	return Paragraphs(facts.Missing(addedTitle, shown, known), facts.Missing(removedTitle, known, page))
+// MemoryNews tells a model that knows one state of memory of the facts that have been added since.
+func MemoryNews(known, shown string) string { return facts.Missing(addedTitle, shown, known) }
+
+// WithoutMemoryNews returns a briefing without its [MemoryNews], which stands last in it.
+func WithoutMemoryNews(briefing string) string {
+	body := strings.TrimPrefix(briefing, "<context>\n")
+	body, _, _ = strings.Cut(body, addedTitle)
+	body, _, _ = strings.Cut(body, removedTitle)
+	return Briefing(strings.TrimSpace(body))
 }
 
 // Effects tells a model of the calls that ran in turns which were taken back.
