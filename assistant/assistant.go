@@ -15,6 +15,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/cron"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
+	"github.com/nanoagent/nanoagent/tools/ask"
 	"github.com/nanoagent/nanoagent/tools/mcp"
 	"github.com/nanoagent/nanoagent/tools/recall"
 )
@@ -131,7 +133,7 @@ func (a *Assistant) agent(ctx context.Context, owner, instructions string) (_ *n
 	return &agent, nil
 }
 
-// chatAgent is [Assistant.Agent] with message, spawn and cron.
+// chatAgent is [Assistant.Agent] with message, spawn and cron, and ask_user if someone can answer.
 func (a *Assistant) chatAgent(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error) {
 	if err := a.storage.adopt(ctx, chat); err != nil {
 		a.log.Warn("an earlier conversation of this chat was not taken over", "chat", chat.String(), "error", err)
@@ -144,8 +146,12 @@ func (a *Assistant) chatAgent(ctx context.Context, chat bus.Chat) (agent *nanoag
 		return nil, "", err
 	}
 	agent.Briefing = func(ctx context.Context) string { return a.briefing(ctx) + "\nChat: " + chat.String() }
-	err = agent.Tools.Register(gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone))
-	return agent, Workspace(a.cfg, chat.Owner), err
+	tools := []nanoagent.Tool{gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone)}
+	hostsOwn := slices.ContainsFunc(a.base.Tools.Specs(), func(spec nanoagent.ToolSpec) bool { return spec.Name == ask.ToolName })
+	if gateway.Attended(ctx) && !hostsOwn {
+		tools = append(tools, ask.Tool(ask.Options{}))
+	}
+	return agent, Workspace(a.cfg, chat.Owner), agent.Tools.Register(tools...)
 }
 
 // briefing is what varies between turns, and so stays out of the instructions.

@@ -58,6 +58,9 @@ type Info struct {
 	// Buttons means that [Outbound.Buttons] are shown.
 	Buttons bool
 
+	// Unattended means that the input was written beforehand, as on a pipe, so nobody can answer a question.
+	Unattended bool
+
 	// Metered means that sends are scarce, so none is spent on progress or hints.
 	Metered bool
 

@@ -48,7 +48,7 @@ type Inbound struct {
 	Sender Sender `json:"sender"`
 
 	// Time is when it was written, by the platform's clock; zero if unknown. It
-	// keeps a "yes" that was held up from approving a later question.
+	// keeps a "yes" that was held up from answering a later question.
 	Time time.Time `json:"time,omitzero"`
 
 	// Group is empty in a private chat. Otherwise it is a stable id for those who
@@ -98,7 +98,8 @@ type Outbound struct {
 	// streams. It comes from a model: it must ping nobody, and stay text.
 	Text string
 
-	// Buttons go under Text, which also says what to reply instead.
+	// Buttons go under Text, which also says what to reply instead. There are at
+	// most 11, and the last declines what Text asks.
 	Buttons []Button
 
 	File *File

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/nanoagent/nanoagent"
@@ -11,6 +12,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
+	"github.com/nanoagent/nanoagent/tools/ask"
 )
 
 // answer is -m.
@@ -42,20 +44,47 @@ func (c *call) askOptions(cfg *config.Config) gateway.AskOptions {
 		c.note("%s", text)
 		return nil
 	}
-	if _, hints := cfg.Channels.Shows(cfg.Channels.CLI.Display); hints {
-		opts.Event = func(e nanoagent.Event) {
-			if e.Kind == nanoagent.EventToolStart {
-				c.note("↳ %s", e.Text)
-			}
+	progress, hints := cfg.Channels.Shows(cfg.Channels.CLI.Display)
+	opts.Event = func(e nanoagent.Event) {
+		if e.Kind == nanoagent.EventToolStart && hints {
+			c.note("↳ %s", e.Text)
+		} else if e.Kind == nanoagent.EventToolProgress && progress {
+			c.note("  %s: %s", e.Call.Name, e.Text)
 		}
 	}
 	if c.attended() {
-		opts.Approve = c.approve
+		opts.Decide = c.decide
 	}
 	return opts
 }
 
-func (c *call) approve(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error) {
-	yes, err := c.confirm(ctx, fmt.Sprintf("Allow %s %s?", call.Name, termtext.Visible(string(call.Args))))
-	return nanoagent.Decision{Approve: yes}, err
+// decide puts an approval or a question to the person at the terminal.
+func (c *call) decide(ctx context.Context, p nanoagent.Pending) (nanoagent.Decision, error) {
+	if p.Kind == nanoagent.PendingApproval {
+		yes, err := c.confirm(ctx, approvalQuestion(p))
+		return nanoagent.Decision{Approve: yes}, err
+	}
+	q, ok := ask.QuestionOf(p)
+	if !ok {
+		return nanoagent.Decision{}, nanoagent.ErrPaused
+	}
+	c.note("%s", listed(q))
+	reply, err := c.readReply(ctx)
+	if reply == "" {
+		return ask.Skip(p), err
+	}
+	return ask.Answer(p, reply), err
+}
+
+func approvalQuestion(p nanoagent.Pending) string {
+	question := fmt.Sprintf("Allow %s %s?", strings.Join(append(slices.Clip(p.Path), p.Call.Name), " > "), termtext.Visible(string(p.Call.Args)))
+	if p.Summary != "" { // It is quoted, so that it cannot pass for the line that asks.
+		question = fmt.Sprintf("%q\n%s", p.Summary, question)
+	}
+	return question
+}
+
+// listed returns a question with its choices below it.
+func listed(q ask.Question) string {
+	return strings.Join(append([]string{q.Text}, q.Choices...), "\n- ")
 }

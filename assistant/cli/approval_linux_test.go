@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -49,4 +50,17 @@ func TestApprovalShowsAllThatWouldRun(t *testing.T) {
 			t.Errorf("after %q: %v", c.typed, err)
 		}
 	}
+}
+
+func TestQuestionIsAskedOnlyAtATerminal(t *testing.T) {
+	const order = `call ask_user {"question":"Seat?","choices":["Window","Aisle"]}`
+	u := newUser(t)
+	u.withVendor(hometest.Model)
+	screen := u.atTerminal("by the exit\n", "-m", order)
+	_, after, _ := strings.Cut(screen, "Seat?\r\n- Window\r\n- Aisle\r\n")
+	holds(t, after, "by the exit")
+
+	var out strings.Builder
+	cli.Run(t.Context(), nil, cli.Env{In: strings.NewReader(order), Out: &out, Err: io.Discard, Getenv: u.Getenv, Dir: u.Path("project")})
+	holds(t, out.String(), `unknown tool "ask_user"`)
 }

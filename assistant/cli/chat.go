@@ -4,10 +4,12 @@ import (
 	"context"
 	"path/filepath"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/channel/terminal"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/gateway"
+	"github.com/nanoagent/nanoagent/tools/ask"
 )
 
 func (c *call) chat(ctx context.Context) error {
@@ -45,6 +47,19 @@ func (c *call) banner(ctx context.Context, cfg *config.Config, a *assistant.Assi
 		}
 	}
 	c.say("/help lists the commands. Ctrl-C stops an answer, and Ctrl-D leaves.\n")
+	c.repeatQuestion(ctx, a)
+}
+
+// repeatQuestion shows the question that the last chat left open, since the first message will answer it.
+func (c *call) repeatQuestion(ctx context.Context, a *assistant.Assistant) {
+	agent := nanoagent.Agent{Store: a.Storage().Sessions}
+	status, _ := agent.Session(gateway.Direct().Key()).Status(ctx) // The first turn reports a session that cannot be read.
+	for _, p := range status.Pending {
+		if q, ok := ask.QuestionOf(p); ok {
+			c.say("This question is still open (/deny skips it):\n%s", listed(q))
+			return
+		}
+	}
 }
 
 func (c *call) sayModel(cfg *config.Config) {

@@ -46,15 +46,21 @@ func (c *call) attended() bool { return isTerminal(c.In) && isTerminal(c.Err) }
 
 func (c *call) confirm(ctx context.Context, question string) (bool, error) {
 	c.note("%s [y/N]", question)
+	reply, err := c.readReply(ctx)
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(reply)), err
+}
+
+// readReply returns the next line that is typed, trimmed.
+func (c *call) readReply(ctx context.Context) (string, error) {
 	reply := make(chan string, 1)
 	go func() { // a read from a terminal cannot be cancelled, and the process ends after a cancel
 		line, _ := bufio.NewReader(c.In).ReadString('\n')
-		reply <- strings.ToLower(strings.TrimSpace(line))
+		reply <- strings.TrimSpace(line)
 	}()
 	select {
 	case line := <-reply:
-		return slices.Contains([]string{"y", "yes"}, line), nil
+		return line, nil
 	case <-ctx.Done():
-		return false, ctx.Err()
+		return "", ctx.Err()
 	}
 }

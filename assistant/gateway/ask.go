@@ -16,7 +16,11 @@ const closeTimeout = 2 * time.Second
 
 // AskOptions configure [Gateway.Ask].
 type AskOptions struct {
-	// Approve decides on a call that needs it. Nil declines.
+	// Decide settles approvals, questions and deferred results, as [nanoagent.Agent.Decide] does.
+	// With nil, or if it returns [nanoagent.ErrPaused], the model is told that nobody is here.
+	Decide func(ctx context.Context, p nanoagent.Pending) (nanoagent.Decision, error)
+
+	// Approve is Decide for approvals alone, and is asked about those instead.
 	Approve func(ctx context.Context, call nanoagent.ToolCall) (nanoagent.Decision, error)
 
 	Event func(nanoagent.Event) // sees the turn as it happens
@@ -35,7 +39,7 @@ func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskO
 	if cmd.name == cmdHelp {
 		return helpText, nil
 	}
-	t, err := g.newTurn(ctx, chat, chat.String())
+	t, err := g.newTurn(withAttended(ctx, opts.Decide != nil), chat, chat.String())
 	if err != nil {
 		return "", err
 	}
@@ -49,14 +53,11 @@ func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskO
 			return "", err
 		}
 		return onlyIf(t.stop(ctx, status.Open, false))
-	case cmdApprove, cmdDeny:
+	case cmdApprove, cmdDeny, cmdChoose:
 		return "", fmt.Errorf("/%s answers a question asked in a chat, so use it there", cmd.name)
 	}
 	res, err := t.run(ctx, nanoagent.User(text), opts)
 	if err != nil && ctx.Err() != nil {
-		// Bounded, since the wait that was cancelled may have been for another's turn.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
-		defer cancel()
 		t.close(ctx)
 	}
 	return res.Text(), err
@@ -69,23 +70,38 @@ func onlyIf(reply string, err error) (string, error) {
 	return reply, nil
 }
 
-// run takes a turn to its end, with no chat in which to ask for approval.
-func (t *turn) run(ctx context.Context, msg nanoagent.Message, opts AskOptions) (*nanoagent.Result, error) {
+// run takes a turn to its end, with no chat in which to pause.
+func (t *turn) run(ctx context.Context, msg nanoagent.Message, opts AskOptions) (res *nanoagent.Result, err error) {
 	msg.ID = cmp.Or(msg.ID, rand.Text())
-	ctx, t.id = t.into(ctx), msg.ID
-	res, err := follow(t.session.Stream(ctx, []nanoagent.Message{msg}), opts.Event)
-	for errors.Is(err, nanoagent.ErrPaused) {
-		d := nanoagent.Decision{Note: "nobody is here to approve it; say so in your answer"}
-		if opts.Approve != nil {
-			if d, err = opts.Approve(ctx, res.Pending[0].Call); err != nil {
-				break
-			}
+	ctx, t.id, t.watch, t.settle = t.into(ctx), msg.ID, opts.Event, opts.settle
+	if msg.Meta == nil {
+		if msg.Meta, err = t.gateway.metaOf(ctx, t.chat, bus.Sender{}); err != nil {
+			return new(nanoagent.Result), err
 		}
-		d.ID = res.Pending[0].ID
-		res, err = follow(t.session.ResumeStream(ctx, d), opts.Event)
 	}
+	res, err = t.start(ctx, msg)
 	if err != nil && ctx.Err() == nil {
 		t.close(ctx)
 	}
 	return res, err
+}
+
+// settle decides a wait at once, since nothing would resume the turn.
+func (opts AskOptions) settle(ctx context.Context, p nanoagent.Pending) (nanoagent.Decision, error) {
+	d, err := nanoagent.Decision{}, nanoagent.ErrPaused
+	if p.Kind == nanoagent.PendingApproval && opts.Approve != nil {
+		d, err = opts.Approve(ctx, p.Call)
+	} else if opts.Decide != nil {
+		d, err = opts.Decide(ctx, p)
+	}
+	switch {
+	case !errors.Is(err, nanoagent.ErrPaused):
+		return d, err
+	case p.Kind == nanoagent.PendingApproval:
+		return nanoagent.Decision{Note: "nobody is here to approve it; say so in your answer"}, nil
+	case p.Kind == nanoagent.PendingClient:
+		return nanoagent.Decision{Error: "nobody is here to answer; go on without it, and say so in your answer"}, nil
+	default:
+		return nanoagent.Decision{Error: "this turn cannot wait for the result. Whatever the call began may still be under way"}, nil
+	}
 }

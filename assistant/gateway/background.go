@@ -20,18 +20,18 @@ const (
 
 func taskSession(e *entry) string { return "spawn:" + digest(e.ID)[:12] }
 
-// runAlone runs a turn that no person is following.
-func (t *turn) runAlone(ctx context.Context, id, prompt string) (string, error) {
+// runAlone runs a turn that no person is following. A nil meta stands for the chat's own.
+func (t *turn) runAlone(ctx context.Context, id, prompt string, meta map[string]string) (string, error) {
 	t.background = true
 	msg := nanoagent.User(prompt)
-	msg.ID = id
+	msg.ID, msg.Meta = id, meta
 	res, err := t.run(cron.Unattended(ctx), msg, AskOptions{})
 	return res.Text(), err
 }
 
 // inBackground uses a session apart, so that the chat goes on meanwhile and an
 // approval that waits there is left alone.
-func (s *server) inBackground(ctx context.Context, chat bus.Chat, session, id, prompt string) (string, error) {
+func (s *server) inBackground(ctx context.Context, chat bus.Chat, session, id, prompt string, meta map[string]string) (string, error) {
 	if err := s.stillAllowed(chat); err != nil {
 		return "", err
 	}
@@ -39,12 +39,12 @@ func (s *server) inBackground(ctx context.Context, chat bus.Chat, session, id, p
 	if err != nil {
 		return "", err
 	}
-	return t.runAlone(ctx, id, prompt)
+	return t.runAlone(ctx, id, prompt, meta)
 }
 
 func (s *server) runTask(ctx context.Context, e *entry) {
 	defer e.cancel(nil)
-	result, err := s.inBackground(ctx, e.Chat, taskSession(e), e.ID, taskPrompt+e.Text)
+	result, err := s.inBackground(ctx, e.Chat, taskSession(e), e.ID, taskPrompt+e.Text, e.Meta)
 	switch {
 	case err == nil:
 		result = fmt.Sprintf("Background task %q is done.\n\n%s", e.Title, result)
@@ -75,7 +75,7 @@ func (s *server) fire(_ context.Context, job cron.Job, runID string) error {
 	if err := s.room(job.Chat.Address, nil); err != nil {
 		return err
 	}
-	result, err := s.inBackground(s.work, job.Chat, "cron:"+job.ID, runID, jobPrompt+job.Message)
+	result, err := s.inBackground(s.work, job.Chat, "cron:"+job.ID, runID, jobPrompt+job.Message, nil)
 	if err != nil && (s.work.Err() != nil || errors.Is(err, errNotAllowed)) {
 		return err
 	}

@@ -20,6 +20,7 @@ const (
 	cmdHelp    = "help"
 	cmdApprove = "approve"
 	cmdDeny    = "deny"
+	cmdChoose  = "choose" // what the button of a question's choice sends
 
 	helpText = "/new starts a fresh conversation. What I have learned is kept.\n" +
 		"/stop stops what I am doing, background tasks included.\n" +
@@ -27,7 +28,7 @@ const (
 		"/help shows this."
 )
 
-// errStopped is why /stop and /new cancel a turn.
+// errStopped is why /stop cancels a turn.
 var errStopped = errors.New("stopped by the user")
 
 var pendingID = regexp.MustCompile(`^[A-Z2-7]{26,}$`)
@@ -49,6 +50,10 @@ func parseCommand(s string) command {
 		return command{name: cmdHelp}
 	case cmdNew, cmdStop, cmdHelp:
 		return command{name: name}
+	case cmdChoose:
+		if id, choice := cutWord(rest); pendingID.MatchString(id) {
+			return command{name, id, choice}
+		}
 	case cmdApprove, cmdDeny:
 		if id, note := cutWord(rest); pendingID.MatchString(id) {
 			return command{name, id, note}
@@ -68,18 +73,27 @@ func cutWord(s string) (word, rest string) {
 // interrupt carries out the /stop or /new that ends entries. Any turn has been cancelled.
 func (l *lane) interrupt(entries []*entry) {
 	e, passed := entries[len(entries)-1], entries[:len(entries)-1]
-	reply, err := l.obey(l.work, e, passed)
+	m := move{remove: entries}
+	tasks := l.cancelTasks(e)
+	reply := ""
+	t, err := l.newTurn(l.work, e.Chat, e.Chat.String())
+	if err == nil {
+		reply, err = t.obey(l.work, e, passed, tasks)
+		status, statusErr := t.session.Status(l.work) // Background waits outlive the turn.
+		m.alarm = alarmOf(e.Chat, status, statusErr == nil)
+	}
 	if l.work.Err() != nil {
 		return
 	}
 	if err != nil {
 		reply = l.apologize(e.Chat, err)
 	}
-	l.move(l.addr, move{remove: entries, send: l.route.parcels(e.ID, l.addr, reply)})
+	m.send = l.route.parcels(e.ID, l.addr, reply)
+	l.move(l.addr, m)
 }
 
-func (l *lane) obey(ctx context.Context, e *entry, passed []*entry) (string, error) {
-	tasks := 0
+// cancelTasks stops the chat's background tasks if e is a /stop, and returns how many there were.
+func (l *lane) cancelTasks(e *entry) (tasks int) {
 	if e.Kind == kindStop {
 		l.inLane(l.addr, func(l *lane) {
 			for _, task := range l.tasks {
@@ -88,15 +102,21 @@ func (l *lane) obey(ctx context.Context, e *entry, passed []*entry) (string, err
 			tasks = len(l.tasks)
 		})
 	}
-	t, err := l.newTurn(ctx, e.Chat, e.Chat.String())
-	if err != nil {
-		return "", err
-	}
+	return tasks
+}
+
+func (t *turn) obey(ctx context.Context, e *entry, passed []*entry, tasks int) (string, error) {
 	status, err := t.session.Status(ctx)
 	if err != nil {
 		return "", err
 	}
-	unseen := slices.DeleteFunc(slices.Clone(passed), func(e *entry) bool { return e.ID == status.TurnID || e.Decided })
+	joined, err := t.joined(ctx, passed...)
+	if err != nil {
+		return "", err
+	}
+	unseen := slices.DeleteFunc(slices.Clone(passed), func(e *entry) bool {
+		return e.ID == status.TurnID || e.Decided || slices.Contains(joined, e)
+	})
 	if e.Kind == kindNew {
 		return t.reset(ctx, unseen)
 	}
@@ -119,7 +139,7 @@ func (t *turn) stop(ctx context.Context, open, cancelled bool) (string, error) {
 		return "There was nothing to stop.", nil
 	}
 	tail, err := t.agent.Store.Tail(ctx, t.key)
-	if len(tail) > 0 && tail[len(tail)-1].End != "stopped" {
+	if len(tail) > 0 && tail[len(tail)-1].End != nanoagent.EndStopped {
 		return "That turn was running elsewhere, and ended before it could be stopped.", nil
 	}
 	return "Stopped.", err

@@ -95,6 +95,7 @@ type server struct {
 	lanes   map[bus.Address]*lane
 	queued  map[string]int           // inbox entries, by channel
 	leads   map[string]time.Duration // the latest lane.lead, by channel, since a button press has no time
+	alarms  map[bus.Address]alarm
 	failure error
 }
 
@@ -114,6 +115,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return err
 	}
 	s := &server{Gateway: g, journal: j, lanes: map[bus.Address]*lane{}, queued: map[string]int{}, leads: map[string]time.Duration{}}
+	s.alarms = map[bus.Address]alarm{}
 	s.changed = sync.NewCond(&s.mu)
 	s.intake, s.stop = context.WithCancel(ctx)
 	s.work, s.abort = context.WithCancel(context.WithoutCancel(ctx))
@@ -147,7 +149,10 @@ func (s *server) start() error {
 		}
 		s.collectPost(r)
 		s.intakes.Go(func() { s.supervise(r) })
-		s.every(time.Second, func() { s.collectPost(r) })
+		s.every(time.Second, func() {
+			s.collectPost(r) // first, so that a result which came in time beats its time-out
+			s.wakeDue(r)
+		})
 	}
 	s.every(time.Hour, func() { s.commit(forgetOld) })
 	if s.opts.Cron != nil {
@@ -173,12 +178,13 @@ func (s *server) recover() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.journal.read(func(t *txn) {
-		each(t, inbox, func(key string, e *entry) {
+		each(t, inbox, "", func(key string, e *entry) {
 			if e.key, e.recovered = key, true; e.Kind == kindNote || s.routes[e.Chat.Channel] != nil {
 				s.lane(e.Chat.Address).add(e)
 			}
 		})
-		each(t, outbox, func(key string, p *parcel) {
+		each(t, meta, alarmPrefix, func(_ string, a *alarm) { s.alarms[a.Chat.Address] = *a })
+		each(t, outbox, "", func(key string, p *parcel) {
 			if p.key = key; s.routes[p.To.Channel] != nil {
 				l := s.lane(p.To)
 				l.outbox, p.draft = append(l.outbox, p), l.leftDraft(t, p.ID)

@@ -71,7 +71,7 @@ func (s *server) heartbeat(id string) error {
 	if err := s.room(chat.Address, nil); err != nil {
 		return err
 	}
-	result, err := t.runAlone(s.work, id, heartbeatPrompt+text.Clip(content, 32<<10))
+	result, err := t.runAlone(s.work, id, heartbeatPrompt+text.Clip(content, 32<<10), nil)
 	if err != nil || quiet(result) {
 		return err
 	}

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -33,7 +34,7 @@ const (
 	seen     = "seen"     // the digest of an id: when it was first seen
 	asked    = "asked"    // address: the question that the chat was last shown
 	channels = "channels" // channel/key: a channel's own state
-	meta     = "meta"     // the version, the last heartbeat, and each chat's draft
+	meta     = "meta"     // the version, the last heartbeat, and each chat's draft and alarm
 )
 
 // A journal is the queues on disk. One process holds it at a time.
@@ -212,8 +213,12 @@ func (t *txn) nextKey(bucket string) string {
 	return string(binary.BigEndian.AppendUint64(nil, n))
 }
 
-func each[T any](t *txn, bucket string, visit func(key string, v *T)) {
+// each visits the JSON values whose keys have a prefix.
+func each[T any](t *txn, bucket, prefix string, visit func(key string, v *T)) {
 	t.note(t.tx.Bucket([]byte(bucket)).ForEach(func(key, data []byte) error {
+		if !bytes.HasPrefix(key, []byte(prefix)) {
+			return nil
+		}
 		v := new(T)
 		if err := json.Unmarshal(data, v); err != nil {
 			return fmt.Errorf("the %s is damaged: %w", bucket, err)
@@ -239,7 +244,7 @@ func (t *txn) first(id string) bool {
 func forgetOld(t *txn) {
 	var old []string
 	cutoff := time.Now().Add(-remember).Unix()
-	each(t, seen, func(key string, when *int64) {
+	each(t, seen, "", func(key string, when *int64) {
 		if *when < cutoff {
 			old = append(old, key)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
 )
 
@@ -14,8 +15,9 @@ const (
 	kindMessage entryKind = "message"
 	kindStop    entryKind = "stop"
 	kindNew     entryKind = "new"
-	kindTask    entryKind = "task" // spawned; it runs beside the chat's turns
-	kindNote    entryKind = "note" // a background result, for the chat's session to know of
+	kindTask    entryKind = "task"   // spawned; it runs beside the chat's turns
+	kindNote    entryKind = "note"   // a background result, for the chat's session to know of
+	kindResume  entryKind = "resume" // a deferred call's result, or a time-out
 )
 
 // An entry is work in the inbox. It stays there until its replies are in the outbox.
@@ -25,15 +27,22 @@ type entry struct {
 	Chat bus.Chat  `json:"chat"`
 
 	Message bus.Inbound `json:"message,omitzero"`
-	Asked   string      `json:"asked,omitempty"`   // the approval that the chat had been shown when it came
+	Asked   string      `json:"asked,omitempty"`   // the wait that the chat had been shown when it came, if this may answer it
 	Decided bool        `json:"decided,omitempty"` // it was taken as a decision, which may be recorded
 	Turn    string      `json:"turn,omitempty"`    // that the decision was for
+	Offered bool        `json:"offered,omitempty"` // to a running turn, which it may have joined
 
-	Title string `json:"title,omitempty"` // of a task or note
-	Text  string `json:"text,omitempty"`
+	Result   *nanoagent.Decision `json:"result,omitempty"`    // of a resume, unless an alarm queued it
+	TurnOpen bool                `json:"turn_open,omitempty"` // Turn had not ended when the resume began
+
+	Title string            `json:"title,omitempty"` // of a task or note
+	Text  string            `json:"text,omitempty"`
+	Meta  map[string]string `json:"meta,omitempty"` // of the turn that spawned a task
 
 	key       string
 	recovered bool
+	offeredTo *turn
+	notBefore time.Time               // of a resume that was postponed
 	during    *asking                 // what was being sent when it came
 	cancel    context.CancelCauseFunc // set once it runs
 }
@@ -48,8 +57,10 @@ type lane struct {
 	route *route // nil if another process serves the channel
 
 	inbox, tasks, notes []*entry
-	notesWait           bool // for the next message or note
-	interrupts          int  // in the inbox
+	resumes             []*entry
+	running             *entry // the message or resume whose turn is under way
+	notesWait           bool   // for the next message or note
+	interrupts          int    // in the inbox
 	working             bool
 	lastID              string        // of the last message received
 	lead                time.Duration // of the platform's clock over ours, at least; 0 if unknown
@@ -88,11 +99,15 @@ func (l *lane) add(e *entry) {
 		l.tasks = append(l.tasks, e)
 	case kindNote:
 		l.notes, l.notesWait = append(l.notes, e), false
+	case kindResume:
+		l.resumes = append(l.resumes, e)
 	default:
 		if e.interrupts() {
 			l.interrupts++
-			if len(l.inbox) > 0 && l.inbox[0].cancel != nil {
-				l.inbox[0].cancel(errStopped)
+			if l.running != nil && e.Kind == kindStop {
+				l.running.cancel(errStopped)
+			} else if l.running != nil {
+				l.running.cancel(nil)
 			}
 		}
 		l.inbox = append(l.inbox, e)
@@ -107,6 +122,8 @@ func (l *lane) remove(e *entry) {
 		l.tasks = slices.DeleteFunc(l.tasks, is)
 	case kindNote:
 		l.notes = slices.DeleteFunc(l.notes, is)
+	case kindResume:
+		l.resumes, l.notesWait = slices.DeleteFunc(l.resumes, is), false
 	default: // these leave in order
 		l.inbox[0], l.inbox, l.notesWait = nil, l.inbox[1:], false
 		if e.interrupts() {
@@ -133,7 +150,7 @@ func (l *lane) stir() {
 			l.working = true
 			l.workers.Go(func() {
 				step()
-				l.inLane(l.addr, func(l *lane) { l.working = false })
+				l.inLane(l.addr, func(l *lane) { l.working, l.running = false, nil })
 			})
 		}
 	}
@@ -147,7 +164,7 @@ func (l *lane) stir() {
 	if l.route != nil && l.route.console != nil {
 		l.route.console.Idle(l.addr.Chat, l.lastID)
 	}
-	if len(l.tasks)+len(l.notes) == 0 {
+	if len(l.tasks)+len(l.notes)+len(l.resumes) == 0 {
 		delete(l.lanes, l.addr)
 	}
 }
@@ -162,12 +179,44 @@ func (l *lane) next() func() {
 		chat := l.notes[len(l.notes)-1].Chat
 		l.notesWait = true
 		return func() { l.offerNotes(chat) }
-	case len(l.inbox) > 0 && !l.full(0):
-		e := l.inbox[0]
-		ctx := l.begin(e)
-		return func() { l.answer(ctx, e) }
+	}
+	e := l.nextTurn()
+	if e == nil || l.full(0) {
+		return nil
+	}
+	l.running = e
+	ctx := l.begin(e)
+	return func() { l.answer(ctx, e) }
+}
+
+// nextTurn puts a result before waiting messages, which would end the wait that it is for.
+// But whatever may have been interrupted comes first, or another entry would send its reply.
+func (l *lane) nextTurn() *entry {
+	if i := slices.IndexFunc(l.resumes, func(e *entry) bool { return e.Decided }); i >= 0 {
+		return l.resumes[i]
+	}
+	due := slices.IndexFunc(l.resumes, func(e *entry) bool { return !time.Now().Before(e.notBefore) })
+	switch {
+	case len(l.inbox) > 0 && (due < 0 || l.inbox[0].recovered):
+		return l.inbox[0]
+	case due >= 0:
+		return l.resumes[due]
 	}
 	return nil
+}
+
+// update changes entries of the inbox and stores them, and reports whether it could.
+func (l *lane) update(change func(*entry), entries ...*entry) bool {
+	l.inLane(l.addr, func(*lane) {
+		for _, e := range entries {
+			change(e)
+		}
+	})
+	return l.commit(func(t *txn) {
+		for _, e := range entries {
+			putJSON(t, inbox, e.key, e)
+		}
+	})
 }
 
 func (l *lane) begin(e *entry) (ctx context.Context) {
@@ -191,6 +240,7 @@ type move struct {
 	add    *entry
 	remove []*entry
 	send   []*parcel
+	alarm  *alarm      // replaces the chat's
 	also   func(*lane) // in memory, as the move takes effect
 }
 
@@ -208,6 +258,11 @@ func (s *server) move(addr bus.Address, m move) bool {
 		for _, e := range m.remove {
 			t.put(inbox, e.key, nil)
 		}
+		if m.alarm != nil && m.alarm.At.IsZero() {
+			t.put(meta, alarmPrefix+addr.String(), nil)
+		} else if m.alarm != nil {
+			putJSON(t, meta, alarmPrefix+addr.String(), m.alarm)
+		}
 		for _, p := range m.send {
 			p.key = t.nextKey(outbox)
 			putJSON(t, outbox, p.key, p)
@@ -223,6 +278,11 @@ func (s *server) move(addr bus.Address, m move) bool {
 		}
 		for _, e := range m.remove {
 			l.remove(e)
+		}
+		if m.alarm != nil && m.alarm.At.IsZero() {
+			delete(l.alarms, addr)
+		} else if m.alarm != nil {
+			l.alarms[addr] = *m.alarm
 		}
 		l.queue(m.send...)
 		if m.also != nil {

@@ -32,10 +32,16 @@ type Options struct {
 	// saved and from which files may be sent ("" allows neither). It is called for
 	// each turn, concurrently, and for [Direct] at the start, to claim the channels
 	// in the agent's Store, which it must have. Give each chat.Owner tools and a
-	// workspace of their own, with [MessageTool] and [SpawnTool] if you like.
+	// workspace of their own, with [MessageTool] and [SpawnTool] if you like. See also [Attended].
 	Agent func(ctx context.Context, chat bus.Chat) (agent *nanoagent.Agent, workspace string, err error)
 
 	Routes []Route
+
+	// Meta, if set, returns the host's own values for a message, such as the sender's role. They go in its
+	// [nanoagent.Message.Meta] beside [MetaChannel], [MetaChat] and [MetaSender], which they cannot replace.
+	// The sender is zero in Ask, a job and the heartbeat. A message steers only a turn with the same
+	// values, so leave out what changes with each message. An error fails the turn.
+	Meta func(ctx context.Context, chat bus.Chat, sender bus.Sender) (map[string]string, error)
 
 	// Transcribe turns a voice message into text. With nil it is only saved.
 	Transcribe func(ctx context.Context, name string, audio []byte) (string, error)
@@ -88,6 +94,11 @@ type Limits struct {
 	// Drain is how long a shutdown lets turns and sends go on; 0 means 10 s, and
 	// negative no time. What is left carries on at the next start.
 	Drain time.Duration
+
+	// Grace is how long a cancelled turn may take to end, after /stop, /new, the drain or the end of
+	// Ask's context; 0 means 5 s. Then a tool that ignores its context is left running, its
+	// outcome is recorded as unknown, and the session is free again.
+	Grace time.Duration
 }
 
 func (l Limits) withDefaults() Limits {
@@ -97,6 +108,7 @@ func (l Limits) withDefaults() Limits {
 	l.Tasks = cmp.Or(max(l.Tasks, 0), 4)
 	l.Attachment = cmp.Or(max(l.Attachment, 0), 50<<20)
 	l.Drain = cmp.Or(l.Drain, 10*time.Second)
+	l.Grace = cmp.Or(max(l.Grace, 0), 5*time.Second)
 	return l
 }
 

@@ -43,12 +43,29 @@ func (r *route) mayApprove(id string) bool {
 	return r.console != nil || r.admits(id) && (listed(r.AllowFrom, id) || listed(r.Owners, id))
 }
 
+// stillAdmits reports whether a stored message would be let in today, and into the same chat.
+func (r *route) stillAdmits(e *entry) bool {
+	return r.admits(e.Message.Sender.ID) && r.chatOf(&e.Message) == e.Chat
+}
+
+// lacksApprover reports whether chat is the private chat of someone who may not approve.
+func (r *route) lacksApprover(chat bus.Chat) bool {
+	id, ok := privateSender(chat)
+	return ok && !r.mayApprove(id)
+}
+
+// privateSender returns whose private chat this is, unless it is a group's or the owner's.
+func privateSender(chat bus.Chat) (id string, ok bool) {
+	id, ok = strings.CutPrefix(chat.Owner, chat.Channel+":")
+	return id, ok && !strings.HasPrefix(id, groupPrefix)
+}
+
 var errNotAllowed = errors.New("the chat's account is no longer listed")
 
 // stillAllowed checks that work stored for a chat may still run.
 func (s *server) stillAllowed(chat bus.Chat) error {
-	id, ok := strings.CutPrefix(chat.Owner, chat.Channel+":")
-	if r := s.routes[chat.Channel]; r != nil && ok && !strings.HasPrefix(id, groupPrefix) && !r.admits(id) {
+	id, ok := privateSender(chat)
+	if r := s.routes[chat.Channel]; r != nil && ok && !r.admits(id) {
 		return errNotAllowed
 	}
 	if chat.Owner != "" {

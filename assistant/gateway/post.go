@@ -9,6 +9,7 @@ import (
 	"path"
 	"time"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/internal/fsutil"
 )
@@ -23,6 +24,10 @@ type letter struct {
 	To      bus.Address `json:"to"`
 	Text    string      `json:"text,omitempty"`
 	Files   []bus.File  `json:"files,omitempty"`
+
+	// A letter from [Gateway.Deliver] has no text. It brings a result to the session of Owner in that chat.
+	Owner  string              `json:"owner,omitempty"`
+	Result *nanoagent.Decision `json:"result,omitempty"`
 }
 
 func postDir(channel string) string { return path.Join("post", fsutil.Name(channel)) }
@@ -111,10 +116,13 @@ func (s *server) collect(root *os.Root, name string, r *route) error {
 		return errors.Join(fmt.Errorf("%s is set aside: %w", name, err), root.Rename(name, name+".unreadable"))
 	}
 	let.To.Channel = r.info.Name
-	if s.room(let.To, let.Files) != nil {
+	m := move{once: "letter " + let.ID}
+	if let.Result != nil {
+		m.add = &entry{ID: digest(let.ID), Kind: kindResume, Chat: bus.Chat{Owner: let.Owner, Address: let.To}, Result: let.Result}
+	} else if s.room(let.To, let.Files) != nil {
 		return nil // it can wait here
 	}
-	if err := s.send(let, move{once: "letter " + let.ID}); err != nil {
+	if err := s.send(let, m); err != nil {
 		return err
 	}
 	return fsutil.Remove(root, name)

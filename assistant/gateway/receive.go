@@ -126,7 +126,7 @@ func (s *server) admit(e *entry, cmd command) (m move, err error) {
 		poke(l.written) // only now, or a held question could go out before Asked is read
 	}
 	shown, err := s.journal.get(asked, addr.String())
-	e.Asked = askedBefore(string(shown), msg.Time)
+	e.Asked = answerable(string(shown), msg)
 	return m, err
 }
 

@@ -28,10 +28,12 @@ type parcel struct {
 	To      bus.Address  `json:"to"`
 	Text    string       `json:"text,omitempty"`
 	Buttons []bus.Button `json:"buttons,omitempty"`
-	Asks    string       `json:"asks,omitempty"`   // the id of the approval that it asks for
+	Asks    string       `json:"asks,omitempty"`   // the id of the approval or question that it puts to the chat
 	Notice  bool         `json:"notice,omitempty"` // that another was refused
 	File    string       `json:"file,omitempty"`
 	Size    int          `json:"size,omitempty"`
+
+	Respondent string `json:"respondent,omitempty"` // the only sender who may answer, if there is one
 
 	key   string // empty if it is not stored
 	data  []byte // of the file, until it is stored
@@ -104,7 +106,7 @@ func (l *lane) deliver(p *parcel) bool {
 	began, told := time.Now(), false
 	for failures := 0; ; failures++ {
 		if p.Asks != "" {
-			l.inLane(l.addr, func(l *lane) { l.asking = &asking{done: make(chan struct{})} })
+			l.inLane(l.addr, func(l *lane) { l.asking = &asking{done: make(chan struct{}), began: time.Now()} })
 		}
 		select {
 		case <-l.written:
@@ -205,7 +207,7 @@ func (l *lane) settle(p *parcel, refused error, told bool) bool {
 	}
 	var question string
 	if refused == nil {
-		l.inLane(l.addr, func(l *lane) { question = l.question(p.Asks) })
+		l.inLane(l.addr, func(l *lane) { question = l.question(p) })
 	}
 	drafted := p.draft != nil && p.draft.messageID != ""
 	if (p.key != "" || drafted) && !l.commit(func(t *txn) {

@@ -140,15 +140,15 @@ func spawn(ctx context.Context, in SpawnArgs) (string, error) {
 		return "", errors.New("a background turn cannot spawn: do the work yourself")
 	}
 	title := text.Short(strings.Join(strings.Fields(cmp.Or(in.Label, in.Task)), " "), 80)
-	e := &entry{ID: callID(ctx), Kind: kindTask, Chat: t.chat, Title: title, Text: in.Task}
+	e := &entry{ID: callID(ctx), Kind: kindTask, Chat: t.chat, Title: title, Text: in.Task, Meta: nanoagent.MetaFrom(ctx)}
 	s := t.server
 	if s == nil { // nothing will be running later
-		task, err := t.gateway.newTurn(ctx, t.chat, taskSession(e))
+		task, err := t.gateway.newTurn(withAttended(ctx, false), t.chat, taskSession(e))
 		if err != nil {
 			return "", err
 		}
 		task.onMessage = t.onMessage
-		result, err := task.runAlone(ctx, e.ID, taskPrompt+e.Text)
+		result, err := task.runAlone(ctx, e.ID, taskPrompt+e.Text, e.Meta)
 		return "The task is done, and the user has not seen its result:\n" + result, err
 	}
 	s.inLane(t.chat.Address, func(l *lane) {

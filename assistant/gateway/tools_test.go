@@ -25,7 +25,7 @@ func (w *world) write(owner, name, content string) string {
 
 func (w *world) ask(text string) string {
 	w.Helper()
-	g, err := gateway.New(gateway.Options{Dir: w.opts.Dir, Agent: w.agent})
+	g, err := gateway.New(gateway.Options{Dir: w.opts.Dir, Agent: w.opts.Agent, Meta: w.opts.Meta})
 	w.must(err)
 	answer, err := g.Ask(w.Context(), gateway.Direct(), text, gateway.AskOptions{})
 	w.must(err)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/bwmarrin/discordgo"
 
@@ -43,12 +44,12 @@ func messagesOf(chat string) string { return "/channels/" + url.PathEscape(chat)
 func (c *Channel) Send(ctx context.Context, msg bus.Outbound) (string, error) {
 	r := request{method: http.MethodPost, path: messagesOf(msg.Chat), body: quiet(msg.Text)}
 	r.body.Nonce, r.body.EnforceNonce = msg.ID, msg.ID != ""
-	if len(msg.Buttons) > 0 {
+	for buttons := range slices.Chunk(msg.Buttons, 5) { // Discord refuses a longer row.
 		var row discordgo.ActionsRow
-		for _, b := range msg.Buttons {
+		for _, b := range buttons {
 			row.Components = append(row.Components, discordgo.Button{Label: b.Label, CustomID: b.Data, Style: discordgo.SecondaryButton})
 		}
-		r.body.Components = []discordgo.ActionsRow{row}
+		r.body.Components = append(r.body.Components, row)
 	}
 	if f := msg.File; f != nil {
 		r.file = &discordgo.File{Name: link.FileName(f.Name), ContentType: f.MediaType, Reader: bytes.NewReader(f.Data)}

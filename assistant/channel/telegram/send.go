@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -141,11 +142,12 @@ func keyboard(buttons []bus.Button) models.ReplyMarkup {
 	if len(buttons) == 0 {
 		return nil
 	}
-	var row []models.InlineKeyboardButton
+	var all []models.InlineKeyboardButton
 	for _, b := range buttons {
-		row = append(row, models.InlineKeyboardButton{Text: b.Label, CallbackData: b.Data})
+		all = append(all, models.InlineKeyboardButton{Text: b.Label, CallbackData: b.Data})
 	}
-	return &models.InlineKeyboardMarkup{InlineKeyboard: [][]models.InlineKeyboardButton{row}}
+	// With more than two in a row, a phone cuts their labels short.
+	return &models.InlineKeyboardMarkup{InlineKeyboard: slices.Collect(slices.Chunk(all, 2))}
 }
 
 // upload sends a photo or speech as such if Telegram takes it, and all else as a document.

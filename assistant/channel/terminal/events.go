@@ -5,6 +5,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant/internal/termtext"
+	"github.com/nanoagent/nanoagent/tools/ask"
 )
 
 // A reply is the text of the model call under way.
@@ -33,9 +34,12 @@ func (t *Terminal) Event(_ string, e nanoagent.Event) {
 			t.screen.note("(that reply broke off; trying again)")
 		}
 	case nanoagent.EventToolStart:
-		if t.endReply(t.opts.Progress); t.opts.ToolHints {
-			t.screen.note("↳ " + e.Text)
+		asks := e.Call != nil && e.Call.Name == ask.ToolName // The question follows, and may need what led up to it.
+		if t.endReply(t.opts.Progress || asks); !asks {
+			t.showActivity(e, "")
 		}
+	case nanoagent.EventToolProgress, nanoagent.EventSubagent:
+		t.showActivity(e, "")
 	case nanoagent.EventConsolidate:
 		if t.opts.Progress && t.screen.interactive() { // or the wait would look like a hang
 			t.endReply(false)
@@ -45,6 +49,18 @@ func (t *Terminal) Event(_ string, e nanoagent.Event) {
 		t.endReply(t.opts.Progress || len(e.Result.Pending) == 0)
 		t.reply.open = false
 	default:
+	}
+}
+
+// showActivity shows a line for a tool's start or progress. path names the subagents that lead to it.
+func (t *Terminal) showActivity(e nanoagent.Event, path string) {
+	switch {
+	case e.Kind == nanoagent.EventSubagent:
+		t.showActivity(*e.Sub, path+e.Text+" > ")
+	case e.Kind == nanoagent.EventToolStart && t.opts.ToolHints:
+		t.screen.note("↳ " + path + e.Text)
+	case e.Kind == nanoagent.EventToolProgress && t.opts.Progress:
+		t.screen.note("  " + path + e.Call.Name + ": " + e.Text)
 	}
 }
 

@@ -2,7 +2,7 @@
 //
 // On a terminal it edits lines, keeps a history and streams styled Markdown.
 // Ctrl-C stops the turn and Ctrl-D leaves. On a pipe each line is one message,
-// and approvals are declined. No escape or control code in a reply gets through.
+// and approvals and questions are declined. No escape or control code in a reply gets through.
 package terminal
 
 import (
@@ -41,8 +41,8 @@ type Options struct {
 
 	History string // the file that keeps typed lines; "" keeps them only in memory
 
-	// Progress shows what the model says between tool calls. Streaming needs it,
-	// since text is not known to be the answer until it is whole.
+	// Progress shows what the model says between tool calls, and what tools report.
+	// Streaming needs it, since text is not known to be the answer until it is whole.
 	Progress bool
 
 	ToolHints bool // show a line for each tool call
@@ -57,7 +57,7 @@ type Terminal struct {
 	reply   reply
 	busy    bool   // a turn is under way
 	awaited string // the id of the last message, until it has been dealt with
-	deny    string // what declines the approval that waits
+	deny    string // what declines the approval or question that waits
 
 	idleMu sync.Mutex // apart, since the screen can block
 	idleID string
@@ -97,7 +97,8 @@ func descriptor(stream any) (int, bool) {
 
 // Info implements [bus.Channel].
 func (t *Terminal) Info() bus.Info {
-	return bus.Info{Name: "cli", MaxFile: math.MaxInt64, Buttons: true}
+	_, keyboard := descriptor(t.opts.In)
+	return bus.Info{Name: "cli", MaxFile: math.MaxInt64, Buttons: true, Unattended: !keyboard}
 }
 
 // Run implements [bus.Channel]. It returns nil when the input ends.
@@ -236,7 +237,7 @@ func (t *Terminal) exchange(ctx context.Context, host bus.Host, line string) err
 	}
 }
 
-// refusal declines a waiting approval unless a person is typing: the next line of
+// refusal declines a waiting approval or question unless a person is typing: the next line of
 // a pipe was written before the question.
 func (t *Terminal) refusal() string {
 	t.mu.Lock()

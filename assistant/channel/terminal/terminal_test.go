@@ -17,6 +17,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/gateway"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
+	"github.com/nanoagent/nanoagent/tools/ask"
 )
 
 func check[T any](t *testing.T, got, want T) {
@@ -31,8 +32,12 @@ func serve(t *testing.T, term *Terminal, steps ...providertest.Step) {
 		Path string `json:"path"`
 	}
 	tool := nanoagent.NewTool("open", "", func(context.Context, args) (string, error) { return "ok", nil })
+	slow := nanoagent.NewTool("slow", "", func(ctx context.Context, _ struct{}) (string, error) {
+		nanoagent.Progress(ctx, "half\x1b[2J\nway")
+		return "ok", nil
+	})
 	tool.NeedsApproval = func(a args) bool { return a.Path == "vault" }
-	agent := &nanoagent.Agent{Provider: providertest.New(t, steps...), Store: &memstore.Sessions{}, Tools: nanoagent.NewRegistry(tool)}
+	agent := &nanoagent.Agent{Provider: providertest.New(t, steps...), Store: &memstore.Sessions{}, Tools: nanoagent.NewRegistry(tool, slow, ask.Tool(ask.Options{}))}
 	g, err := gateway.New(gateway.Options{Dir: t.TempDir(), Routes: []gateway.Route{{Channel: term}},
 		Agent: func(_ context.Context, chat bus.Chat) (*nanoagent.Agent, string, error) {
 			if chat != gateway.Direct() {
@@ -68,6 +73,11 @@ func TestPipe(t *testing.T) {
 		"progress": {in: "go", opts: Options{Progress: true, ToolHints: true}, steps: []providertest.Step{look, providertest.Reply("Done.")}, want: "Looking.\n↳ open(\"a\\x1b[2J\")\nDone.\n"},
 		"retry":    {in: "go", steps: []providertest.Step{providertest.Together(echo, providertest.Fail(nanoagent.ErrCutStream)), echo}, want: "re: go\n"},
 		"failure":  {in: "go", steps: []providertest.Step{providertest.Fail(nanoagent.ErrAuth)}, want: "Sorry, something went wrong and I could not finish. Please try again.\nthe key was not accepted\n"},
+		"a tool's progress": {in: "go", opts: Options{Progress: true}, steps: []providertest.Step{providertest.Call("slow", "{}"), providertest.Reply("Done.")},
+			want: "  slow: half way\nDone.\n"},
+		"question": {in: "go\nred\n", steps: []providertest.Step{
+			providertest.Together(providertest.Reply("Two fit."), providertest.Call("ask_user", `{"question":"Which?","choices":["red"]}`)), providertest.Reply("Fine."), echo},
+			want: "Two fit.\nWhich?\n- red\n(declined: the input is not a terminal)\nFine.\nre: red\n"},
 		"approval": {in: "go\nyes\n", steps: []providertest.Step{providertest.Call("open", `{"path":"vault"}`), providertest.Reply("Fine."), echo},
 			want: "May I run `open`?\n```\n{\n  \"path\": \"vault\"\n}\n```\nReply yes or no.\n(declined: the input is not a terminal)\nFine.\nre: yes\n"},
 	} {

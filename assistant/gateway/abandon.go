@@ -1,0 +1,129 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nanoagent/nanoagent"
+)
+
+// follow runs a stream of the turn's session to its end. If that takes longer than
+// Limits.Grace after ctx has ended, it leaves the stream behind and frees the session.
+// The result is never nil.
+func (t *turn) follow(ctx context.Context, start func(*nanoagent.Session) events) (*nanoagent.Result, error) {
+	agent := *t.agent
+	store := &revocableStore{SessionStore: agent.Store}
+	if agent.Decide = t.decide; agent.Store != nil {
+		agent.Store = store
+	}
+	stream := start(agent.Session(t.key).WithInbox(t.inbox))
+
+	var (
+		res      = new(nanoagent.Result)
+		err      error
+		panicked any
+		done     = make(chan struct{})
+	)
+	go func() {
+		defer close(done)
+		defer func() { panicked = recover() }()
+		for e, last := range stream {
+			if t.watch != nil {
+				store.unlessRevoked(func() { t.watch(e) })
+			}
+			if e.Result != nil {
+				res, err = e.Result, last
+			}
+		}
+	}()
+	select {
+	case <-done:
+	case <-ctx.Done():
+		select {
+		case <-done:
+		case <-time.After(t.gateway.opts.Limits.Grace):
+			t.abandon(ctx, store)
+			return new(nanoagent.Result), ctx.Err()
+		}
+	}
+	if panicked != nil {
+		panic(panicked) // It belongs to the caller of Ask, who may want to recover.
+	}
+	return res, err
+}
+
+// abandon takes the session from a turn that does not end, so that its calls are not run again.
+func (t *turn) abandon(ctx context.Context, store *revocableStore) {
+	held, err := store.revoke()
+	if held {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
+		defer cancel()
+		err = errors.Join(err, t.session.Abandon(ctx))
+	}
+	t.gateway.log.Error("gave up on a turn that ignores its context; a tool of it may still be running", "chat", t.chat.String(), "error", err)
+}
+
+// A revocableStore lends a store to one stream, and lets another goroutine take it back.
+type revocableStore struct {
+	nanoagent.SessionStore
+
+	mu      sync.Mutex // also guards the lease, which takes one goroutine at a time
+	lease   nanoagent.Lease
+	revoked bool
+}
+
+// unlessRevoked runs f, and reports whether it did. revoke waits for f.
+func (s *revocableStore) unlessRevoked(f func()) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.revoked {
+		f()
+	}
+	return !s.revoked
+}
+
+// revoke releases the lease, if one is held, and refuses all later writes.
+func (s *revocableStore) revoke() (held bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.revoked = true; s.lease == nil {
+		return false, nil
+	}
+	return true, s.lease.Release()
+}
+
+func (s *revocableStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
+	lease, err := s.SessionStore.Hold(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if !s.unlessRevoked(func() { s.lease = lease }) {
+		return nil, errors.Join(nanoagent.ErrConflict, lease.Release())
+	}
+	return revocableLease{lease, s}, nil
+}
+
+func (s *revocableStore) WithoutFiles() nanoagent.SessionStore {
+	if skipper, ok := s.SessionStore.(nanoagent.FileSkipper); ok {
+		return skipper.WithoutFiles()
+	}
+	return s
+}
+
+type revocableLease struct {
+	nanoagent.Lease
+	store *revocableStore
+}
+
+func (l revocableLease) Append(ctx context.Context, records ...nanoagent.Record) error {
+	err := nanoagent.ErrConflict
+	l.store.unlessRevoked(func() { err = l.Lease.Append(ctx, records...) })
+	return err
+}
+
+func (l revocableLease) Release() (err error) {
+	l.store.unlessRevoked(func() { l.store.lease, err = nil, l.Lease.Release() })
+	return err
+}
