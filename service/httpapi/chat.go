@@ -14,22 +14,37 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
-	"github.com/nanoagent/nanoagent/internal/prompt"
-	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
+)
+
+// The reasons for which a completion finishes.
+const (
+	finishStop     = "stop"
+	finishLength   = "length"
+	finishFiltered = "content_filter"
+)
+
+// Why a completion has no answer.
+var (
+	errNeedsApproval = &apiError{http.StatusUnprocessableEntity, "needs_approval",
+		"a tool call needs approval, which only /v1/sessions can ask for; the call did not run"}
+	errNeedsResult = &apiError{http.StatusUnprocessableEntity, "needs_result",
+		"a tool call's result comes later, which only /v1/sessions can wait for; what the call began may still be under way"}
+	errInvalidAnswer = &apiError{http.StatusUnprocessableEntity, "invalid_answer", "the model's answer does not fit response_format"}
+	errWithdrawn     = &apiError{http.StatusBadGateway, "reply_withdrawn", "the text sent so far is not the answer: drop it and ask again"}
 )
 
 // A chat is one request to /v1/chat/completions.
 type chat struct {
-	w     *reply
-	agent nanoagent.Agent
-	head  completion
-	usage nanoagent.Usage
-	acted bool // a tool has run
+	w      *reply
+	agent  nanoagent.Agent
+	head   completion
+	stops  stops
+	schema json.RawMessage // nil unless the answer must be JSON
 
-	stops     stops
-	schema    *schema.Compiled     // nil unless the answer must be JSON
-	decisions []nanoagent.Decision // on the last pause
+	usage   nanoagent.Usage
+	acted   bool // a tool has run
+	retried bool // a model call failed after some of its text was sent
 
 	live  bool // text goes out as it comes
 	begun bool
@@ -53,14 +68,14 @@ func (h *Handler) chat(w *reply, r request) error {
 	if err != nil {
 		return err
 	}
-	if c.schema, err = q.ResponseFormat.compile(); err != nil {
+	if c.schema, err = q.ResponseFormat.schema(); err != nil {
 		return err
-	} else if c.schema != nil {
-		c.agent.Instructions = prompt.Paragraphs(c.agent.Instructions, prompt.AnswerAs(c.schema.Source))
+	}
+	if err := h.addMeta(r, msgs); err != nil {
+		return err
 	}
 	if q.Stream {
-		// With tools, text may turn out to be a remark before a call, and a stream cannot take it back.
-		c.live = len(agent.Tools.Specs()) == 0 && c.schema == nil
+		c.live = c.schema == nil
 		stop := w.keepAlive(cancel)
 		err = c.stream(ctx, r.owner, msgs, q.StreamOptions.IncludeUsage)
 		stop()
@@ -90,8 +105,12 @@ func (c *chat) stream(ctx context.Context, owner string, msgs []nanoagent.Messag
 		return err
 	}
 	rest, ok := remainder(text, c.sent.String())
-	if !ok && finish != "content_filter" {
-		return &apiError{http.StatusBadGateway, "reply_withdrawn", "the text sent so far is not the answer: drop it and ask again"}
+	switch {
+	case ok || finish == finishFiltered:
+	case c.guardsOutput() && !c.retried: // a guard blocked the reply after it had let the beginning through
+		rest, finish = "\n\n"+text, finishFiltered
+	default:
+		return errWithdrawn
 	}
 	if rest != "" {
 		if err := c.chunk(rest, nil); err != nil {
@@ -108,6 +127,10 @@ func (c *chat) stream(ctx context.Context, owner string, msgs []nanoagent.Messag
 		}
 	}
 	return c.w.stream([]byte("data: [DONE]\n\n"))
+}
+
+func (c *chat) guardsOutput() bool {
+	return slices.ContainsFunc(c.agent.Guards, func(g nanoagent.Guard) bool { return g.Output != nil })
 }
 
 // remainder returns what completes sent to answer, if anything can. White space
@@ -129,52 +152,87 @@ func (c *chat) chunk(text string, finish *string) error {
 	return c.w.event("", c.head)
 }
 
-// run uses a session that nobody keeps, which gives tools the owner and the model its memory.
+// run returns the answer, and why it finished.
 func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) (text, finish string, err error) {
 	defer engine.Recover(&err)
-	c.agent.Store = new(scratchStore)
-	c.agent.Limits.MemoryWindow = math.MaxInt32 // or the same history would go into memory with each request
-	if c.agent.Briefing == nil {                // the client keeps the history, so a clock here would spoil the cached prefix
-		c.agent.Briefing = func(context.Context) string { return "" }
+	res, err := c.consume(c.newSession(owner).Stream(ctx, msgs))
+	switch {
+	case err == nil && c.schema != nil:
+		return typedAnswer(res)
+	case err == nil:
+		finish = finishStop
+	case errors.Is(err, nanoagent.ErrTruncated):
+		finish = finishLength
+	case errors.Is(err, nanoagent.ErrRefused):
+		return res.Text(), finishFiltered, nil
+	case errors.Is(err, nanoagent.ErrInvalidAnswer):
+		return "", "", errInvalidAnswer
+	case errors.Is(err, nanoagent.ErrPaused) && slices.ContainsFunc(res.Pending, awaitsResult):
+		return "", "", errNeedsResult
+	case errors.Is(err, nanoagent.ErrPaused):
+		return "", "", errNeedsApproval
+	default:
+		return "", "", errors.Join(err, context.Cause(ctx))
 	}
-	c.agent.Middleware = append(slices.Clip(c.agent.Middleware), nanoagent.Middleware{Turn: c.approving})
-	session := c.agent.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
-	for corrections := 0; ; corrections++ {
-		text, finish, err = c.turn(ctx, session, msgs)
-		if cut := c.stops.cut(text); cut != text && finish != "content_filter" {
-			text, finish = cut, "stop"
-		}
-		if c.schema == nil || finish != "stop" {
-			return text, finish, err
-		}
-		var object json.RawMessage
-		fault := c.schema.Read(text, &object)
+	if cut := c.stops.cut(res.Text()); cut != res.Text() && c.schema == nil {
+		return cut, finishStop, nil
+	}
+	return res.Text(), finish, nil
+}
+
+func awaitsResult(p nanoagent.Pending) bool { return p.Kind != nanoagent.PendingApproval }
+
+// typedAnswer returns the object that a turn with a schema ended with. The model's own answer
+// always has one. Without one, the text is a tool's final output, or the reply of a guard or of middleware.
+func typedAnswer(res *nanoagent.Result) (text, finish string, err error) {
+	switch {
+	case res.Answer != nil:
+		return string(res.Answer), finishStop, nil
+	case slices.ContainsFunc(res.Messages, func(m nanoagent.Message) bool { return m.Final }):
+		return "", "", errInvalidAnswer
+	}
+	return res.Text(), finishFiltered, nil
+}
+
+// newSession returns a session that nobody keeps, which gives tools the owner and the model its memory.
+func (c *chat) newSession(owner string) *nanoagent.Session {
+	a := &c.agent
+	a.Store = new(scratchStore)
+	a.Limits.MemoryWindow = math.MaxInt32 // or the same history would go into memory with each request
+	if a.Briefing == nil {                // the client keeps the history, so a clock here would spoil the cached prefix
+		a.Briefing = func(context.Context) string { return "" }
+	}
+	a.Decide, a.Prepare = decideAsInRun(*a), c.watchTools(a.Prepare)
+	session := a.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
+	if c.schema != nil {
+		return session.WithAnswerSchema(c.schema)
+	}
+	return session
+}
+
+// decideAsInRun returns a Decide that asks host as [nanoagent.Agent.Run] would. A session does not ask Approve by itself.
+func decideAsInRun(host nanoagent.Agent) func(context.Context, nanoagent.Pending) (nanoagent.Decision, error) {
+	return func(ctx context.Context, p nanoagent.Pending) (nanoagent.Decision, error) {
 		switch {
-		case fault == nil:
-			return string(object), finish, nil
-		case corrections == prompt.MaxCorrections:
-			return "", "", &apiError{http.StatusUnprocessableEntity, "invalid_answer", "the model's answer does not fit response_format"}
+		case p.Kind == nanoagent.PendingApproval && host.Approve != nil:
+			return host.Approve(ctx, p.Call)
+		case host.Decide != nil:
+			return host.Decide(ctx, p)
 		}
-		msgs = []nanoagent.Message{nanoagent.User(prompt.Correction(fault))}
+		return nanoagent.Decision{}, nanoagent.ErrPaused
 	}
 }
 
-func (c *chat) turn(ctx context.Context, session *nanoagent.Session, msgs []nanoagent.Message) (text, finish string, err error) {
-	res, err := c.consume(session.Stream(ctx, msgs))
-	for errors.Is(err, nanoagent.ErrPaused) && len(c.decisions) > 0 {
-		decisions := c.decisions
-		c.decisions = nil
-		res, err = c.consume(session.ResumeStream(ctx, decisions...))
+// watchTools wraps the host's Prepare, to stop sending text as it comes once a step has tools.
+// Such text may turn out to be a remark before a call, and a stream cannot take it back.
+func (c *chat) watchTools(prepare func(context.Context, *nanoagent.Step) error) func(context.Context, *nanoagent.Step) error {
+	return func(ctx context.Context, step *nanoagent.Step) (err error) {
+		if prepare != nil {
+			err = prepare(ctx, step)
+		}
+		c.live = c.live && len(step.Tools.Specs()) == 0
+		return err
 	}
-	switch {
-	case err == nil:
-		return res.Text(), "stop", nil
-	case errors.Is(err, nanoagent.ErrTruncated):
-		return res.Text(), "length", nil
-	case errors.Is(err, nanoagent.ErrRefused):
-		return res.Text(), "content_filter", nil
-	}
-	return "", "", errors.Join(err, context.Cause(ctx))
 }
 
 func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Result, error) {
@@ -188,8 +246,10 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 			c.held, c.live = "", c.live && c.sent.Len() == 0 // the answer may still begin with what was sent
 		case nanoagent.EventToolStart:
 			c.acted = true
+		case nanoagent.EventRetry:
+			c.retried = c.sent.Len() > 0
 		case nanoagent.EventResult:
-			c.usage = c.usage.Add(e.Result.Usage)
+			c.usage = e.Result.Usage
 			return e.Result, err
 		default:
 		}
@@ -210,34 +270,4 @@ func (c *chat) show(piece string) error {
 		return nil
 	}
 	return c.chunk(safe, nil)
-}
-
-// approving asks from inside the turn, where the context names the owner.
-func (c *chat) approving(next nanoagent.TurnFunc) nanoagent.TurnFunc {
-	return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
-		res, err := next(ctx, msgs)
-		if errors.Is(err, nanoagent.ErrPaused) {
-			var failed error
-			if c.decisions, failed = c.approve(ctx, res.Pending); failed != nil {
-				return res, failed
-			}
-		}
-		return res, err
-	}
-}
-
-func (c *chat) approve(ctx context.Context, pending []nanoagent.Pending) (decisions []nanoagent.Decision, err error) {
-	if c.agent.Approve == nil {
-		return nil, &apiError{http.StatusUnprocessableEntity, "needs_approval",
-			"a tool call needs approval, which only /v1/sessions can ask for; the call did not run"}
-	}
-	for _, p := range pending {
-		d, err := c.agent.Approve(ctx, p.Call)
-		if err != nil {
-			return nil, err
-		}
-		d.ID = p.ID
-		decisions = append(decisions, d)
-	}
-	return decisions, nil
 }

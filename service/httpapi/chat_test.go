@@ -11,6 +11,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/jsonx"
+	"github.com/nanoagent/nanoagent/internal/schema"
 	"github.com/nanoagent/nanoagent/providertest"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
 	"github.com/nanoagent/nanoagent/store/memstore"
@@ -166,7 +167,7 @@ func TestJSONMode(t *testing.T) {
 	got, _ := call[completion](c, completions, with(false, meeting(counted)), 200)
 	rt.Equal(t, got.Choices[0].Message.Content, `{"n":1}`)
 	req := script.Requests()[2]
-	rt.Equal(t, strings.HasSuffix(req.Instructions, counted) && strings.Contains(req.Messages[2].Text(), "missing property 'n'"), true)
+	rt.Equal(t, strings.Contains(req.Instructions, `"required":["n"]`) && strings.Contains(req.Messages[2].Text(), "missing property 'n'"), true)
 
 	c.refused(completions, with(false, anyObject), 422, "invalid_answer")
 }
@@ -251,7 +252,9 @@ func FuzzChatRequest(f *testing.F) {
 		if unmarshal([]byte(body), &q, jsonx.Lenient) != nil {
 			return
 		}
-		if compiled, _ := q.ResponseFormat.compile(); compiled != nil {
+		if source, _ := q.ResponseFormat.schema(); source != nil {
+			compiled, err := schema.Compile(source) // as the session will
+			rt.Must(t, err)
 			_ = compiled.Read(body, new(json.RawMessage))
 		}
 		if half := body[:len(body)/2]; !strings.HasPrefix(q.Stop.cut(body), q.Stop.safe(half)) {

@@ -14,8 +14,9 @@ type responseFormat struct {
 	} `json:"json_schema"`
 }
 
-// compile returns the schema that the answer must meet, which is nil for plain text.
-func (f *responseFormat) compile() (*schema.Compiled, error) {
+// schema returns the schema that the answer must meet, which is nil for plain text.
+// A session trusts its schema, so the stricter rules for a client's are applied here.
+func (f *responseFormat) schema() ([]byte, error) {
 	source := []byte(f.JSONSchema.Schema)
 	switch {
 	case f.Type == "" || f.Type == "text":
@@ -29,5 +30,5 @@ func (f *responseFormat) compile() (*schema.Compiled, error) {
 	if err != nil {
 		return nil, invalid("response_format: %s", text.Short(err.Error(), 300))
 	}
-	return compiled, nil
+	return compiled.Source, nil
 }

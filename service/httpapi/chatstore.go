@@ -12,7 +12,10 @@ import (
 
 // A scratchStore holds the one session of a chat completion until the request ends.
 // It keeps the records as they are: to encode the client's whole history, and decode
-// it for each approval or correction, would cost more than the rest of the request.
+// it again, would cost more than the rest of the request.
+//
+// It refuses a background wait, whose result would have no session to come to. That
+// ends the turn before the model can promise the user a result that will never arrive.
 type scratchStore struct {
 	locks   store.Locks
 	records []nanoagent.Record
@@ -20,6 +23,11 @@ type scratchStore struct {
 
 func (s *scratchStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {
 	return s.locks.Hold(ctx, key, func(_ context.Context, records []nanoagent.Record) error {
+		for i := range records {
+			if slices.ContainsFunc(records[i].Background, func(w nanoagent.BackgroundWait) bool { return !w.Unlisted }) {
+				return errNeedsResult
+			}
+		}
 		s.records = append(s.records, records...)
 		return nil
 	})

@@ -44,6 +44,27 @@ type Options struct {
 	// Runner runs the turns elsewhere: see package cluster. The host stops it.
 	Runner service.Runner
 
+	// MessageMeta returns the [nanoagent.Message.Meta] of the message in a request, on every route that
+	// takes one. Tools read it with [nanoagent.MetaFrom], on any replica and after a restart. A message
+	// steers only a turn with the same Meta, so leave out what varies by request. An error gives 500.
+	MessageMeta func(*http.Request) (map[string]string, error)
+
+	// ReadableMeta lists the keys of a session's or a message's Meta that clients are shown.
+	// WritableMeta lists the keys of a session's Meta, such as "title", that they may also set.
+	// By default all Meta is the host's alone.
+	ReadableMeta, WritableMeta []string
+
+	// MayDecide is asked about each decision that a client sends, on every route, with the wait that
+	// it would settle. An error gives 403 and applies none of the request's decisions; its text is not sent.
+	//
+	// Nil lets the owner approve, decline and answer, but not edit a call's arguments, since
+	// that runs a tool on values which no model chose. If it is set, look at the decision's Args.
+	MayDecide func(r *http.Request, key nanoagent.Key, p nanoagent.Pending, d nanoagent.Decision) error
+
+	// AllowRewindAndFork turns on those two routes, which otherwise give 403. A rewind takes messages
+	// out of the transcript. A fork copies a session, with all its Meta, to an id that is not in the URL.
+	AllowRewindAndFork bool
+
 	Model        string // the agent's name in /v1/models; "" means "nanoagent"
 	MaxBodyBytes int64  // of a request; 0 means 10 MiB
 	MaxRequests  int    // of one owner at once, open streams included; 0 means 1,000
@@ -169,6 +190,10 @@ func (h *Handler) mount() {
 	}
 	h.mux.Handle("/", h.endpoint(func(*Handler, *reply, request) error { return notFound("route") }))
 }
+
+// Runner returns what runs the handler's turns: [Options.Runner], or else its own. Give the result
+// of a webhook to its Resume. It is the host's view, which shows and settles every wait.
+func (h *Handler) Runner() service.Runner { return h.runner }
 
 // ServeHTTP implements [http.Handler].
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
