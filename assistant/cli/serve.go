@@ -15,6 +15,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
 	"github.com/nanoagent/nanoagent/assistant/config"
 	"github.com/nanoagent/nanoagent/assistant/internal/place"
@@ -41,7 +42,12 @@ func (c *call) serve(ctx context.Context) error {
 		defer listener.Close()
 		a.MCPStatus(ctx) // so that the first request need not wait
 
-		opts := httpapi.Options{Owner: bearer(token), AllowEmptyOwner: true, AgentFor: a.Agent, Logger: c.logger()}
+		opts := httpapi.Options{Owner: bearer(token), AllowEmptyOwner: true, AgentFor: a.Agent, Logger: c.logger(),
+			// Whoever has the token is the assistant's own user, and may do all that the API offers.
+			MayDecide:          func(*http.Request, nanoagent.Key, nanoagent.Pending, nanoagent.Decision) error { return nil },
+			WritableMeta:       []string{"title"},
+			AllowRewindAndFork: true,
+		}
 		if pool := a.Storage().Pool; pool != nil {
 			fleet, err := cluster.Open(ctx, pool, cluster.Options{AgentFor: a.Agent, Logger: opts.Logger})
 			if err == nil {

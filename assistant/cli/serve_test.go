@@ -43,6 +43,10 @@ func TestServe(t *testing.T) {
 	const chat = `{"model": "nanoagent", "messages": [{"role": "user", "content": "hello"}]}`
 	holds(t, call("", "POST", "/v1/chat/completions", chat)+call("wrong", "GET", "/v1/models", ""), "401", "!200 OK")
 	holds(t, call(token, "POST", "/v1/chat/completions", chat), "echo: hello")
+	holds(t, call(token, "POST", "/v1/sessions/s/meta", `{"meta": {"title": "Figs"}}`), "202")
+	holds(t, call(token, "POST", "/v1/sessions/s/messages", `{"id": "m", "text": "hello"}`), "202")
+	holds(t, call(token, "POST", "/v1/sessions/s/rewind", `{"turn_id": "m"}`), "202")
+	holds(t, call(token, "GET", "/v1/sessions/s", ""), "Figs", "!hello")
 }
 
 func TestOpensTokenVersion1(t *testing.T) {

@@ -180,8 +180,6 @@ func (c *chat) run(ctx context.Context, owner string, msgs []nanoagent.Message) 
 	return res.Text(), finish, nil
 }
 
-func awaitsResult(p nanoagent.Pending) bool { return p.Kind != nanoagent.PendingApproval }
-
 // typedAnswer returns the object that a turn with a schema ended with. The model's own answer
 // always has one. Without one, the text is a tool's final output, or the reply of a guard or of middleware.
 func typedAnswer(res *nanoagent.Result) (text, finish string, err error) {

@@ -23,6 +23,10 @@ func invalid(format string, args ...any) error {
 	return &apiError{http.StatusBadRequest, "invalid_request", fmt.Sprintf(format, args...)}
 }
 
+func forbidden(message string) error {
+	return &apiError{http.StatusForbidden, "forbidden", message}
+}
+
 func notFound(what string) error {
 	return &apiError{http.StatusNotFound, "not_found", "there is no such " + what}
 }
@@ -30,6 +34,7 @@ func notFound(what string) error {
 // statuses go with the codes of [errcode.ForClient]. Any other is a turn that ran and gave no answer.
 var statuses = map[string]int{
 	"unknown_decision": http.StatusConflict,
+	"invalid_decision": http.StatusBadRequest,
 	"no_turn":          http.StatusConflict,
 	"context_full":     http.StatusBadRequest,
 	"bad_request":      http.StatusBadRequest,

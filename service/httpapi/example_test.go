@@ -1,6 +1,7 @@
 package httpapi_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
+	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/httpapi"
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
@@ -48,4 +50,44 @@ func Example() {
 	server.Handler.ServeHTTP(w, r)
 	fmt.Println(w.Code, w.Body)
 	// Output: 202 {"turn_id":"m1"}
+}
+
+// A tool waits for a webhook, and the host gives the result to the handler's runner.
+func ExampleHandler_Runner() {
+	pendingIDs := make(chan string, 1) // stands for the payment service
+	charge := nanoagent.NewTool("charge", "Charge the card.", func(ctx context.Context, _ struct{}) (string, error) {
+		pendingIDs <- nanoagent.PendingID(ctx)
+		return "", nanoagent.Defer(nanoagent.Wait{Timeout: time.Hour})
+	})
+	model := providertest.New(nil, providertest.Call("charge", "{}"), providertest.Reply("Your payment has cleared."))
+	agent := &nanoagent.Agent{Provider: model, Tools: nanoagent.NewRegistry(charge), Store: new(memstore.Sessions)}
+	api, err := httpapi.New(httpapi.Options{Agent: agent, Owner: userOf})
+	if err != nil {
+		panic(err)
+	}
+	defer api.Close()
+
+	r := httptest.NewRequest(http.MethodPost, "/v1/sessions/order/messages", strings.NewReader(`{"text":"Pay for it."}`))
+	r.Header.Set("Authorization", "Bearer example")
+	api.ServeHTTP(httptest.NewRecorder(), r)
+
+	// The host's own webhook route does this, once it has checked the caller.
+	ctx, key := context.Background(), nanoagent.Key{Owner: "ann", ID: "order"}
+	result := &nanoagent.Output{Parts: []nanoagent.Part{nanoagent.Text("Paid.")}}
+	if err := api.Runner().Resume(ctx, key, nanoagent.Decision{ID: <-pendingIDs, Result: result}); err != nil {
+		panic(err)
+	}
+
+	for e, err := range api.Runner().Follow(ctx, key, "") {
+		if err != nil || e.Kind == service.EventEnd {
+			break
+		}
+		if e.Message != nil && e.Message.Text != "" {
+			fmt.Printf("%s: %s\n", e.Message.Role, e.Message.Text)
+		}
+	}
+	// Output:
+	// user: Pay for it.
+	// tool: Paid.
+	// assistant: Your payment has cleared.
 }

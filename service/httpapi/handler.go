@@ -1,9 +1,10 @@
-// Package httpapi serves an agent over HTTP: sessions with server-sent events
-// and approvals, and an OpenAI-compatible /v1/chat/completions.
+// Package httpapi serves an agent over HTTP: sessions with server-sent events,
+// approvals and questions, and an OpenAI-compatible /v1/chat/completions.
 //
 // A turn outlives the request that sent it. It runs in this process, or on any
 // replica if [Options.Runner] is a cluster. Clients get [service.Event] values as
-// JSON. openapi.yaml describes the routes, and the handler serves it at /openapi.yaml.
+// JSON, without the host's own waits and Meta.
+// openapi.yaml describes the routes, and the handler serves it at /openapi.yaml.
 package httpapi
 
 import (
@@ -124,6 +125,10 @@ var routes = []route{
 	{"POST", "/v1/sessions/{id}/decisions", inSession((*Handler).decide)},
 	{"POST", "/v1/sessions/{id}/resume", inSession((*Handler).resume)},
 	{"POST", "/v1/sessions/{id}/cancel", inSession((*Handler).cancel)},
+	{"POST", "/v1/sessions/{id}/reset", inSession((*Handler).reset)},
+	{"POST", "/v1/sessions/{id}/rewind", inSession((*Handler).rewind)},
+	{"POST", "/v1/sessions/{id}/fork", inSession((*Handler).fork)},
+	{"POST", "/v1/sessions/{id}/meta", inSession((*Handler).setMeta)},
 	{"POST", "/v1/chat/completions", (*Handler).chat},
 	{"GET", "/v1/models", (*Handler).listModels},
 	{"GET", "/v1/models/{model...}", (*Handler).readModel},

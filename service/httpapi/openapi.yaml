@@ -81,8 +81,10 @@ paths:
     parameters: [{$ref: "#/components/parameters/id"}]
     post:
       operationId: decide
-      summary: Approve or decline pending calls
-      description: If any id is used or unknown, nothing changes and the status is 409.
+      summary: Approve, decline or answer waiting calls
+      description: |
+        All apply or none does. The status is 409 if an id is used or unknown, 400 if
+        a decision does not fit its wait, and 403 if the host does not allow it.
       requestBody:
         required: true
         content:
@@ -109,6 +111,73 @@ paths:
     post:
       operationId: cancel
       summary: Stop the open turn and drop the queued ones
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/reset:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: reset
+      summary: Cancel, and start the conversation afresh
+      description: The transcript, the metadata and background waits stay.
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/rewind:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: rewind
+      summary: Cancel, and take back a turn and all later ones
+      description: It undoes no effect. The status is 403 unless the host allows it, and 409 for an unknown turn.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [turn_id]
+              additionalProperties: false
+              properties:
+                turn_id: {type: string, description: The id of the turn's first message}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/fork:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: fork
+      summary: Copy the session into a new one
+      description: The status is 403 unless the host allows it, 409 for an unknown turn, and 400 if the new id is in use.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              additionalProperties: false
+              properties:
+                to: {type: string, minLength: 1, maxLength: 256, description: The new session's id}
+                turn_id: {type: string, description: Copy only what came before this turn}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/sessions/{id}/meta:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: setMeta
+      summary: Change keys of the session's metadata
+      description: If the host does not let clients set one of the keys, nothing changes and the status is 403.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [meta]
+              additionalProperties: false
+              properties:
+                meta: {type: object, minProperties: 1, description: "A value has at most 1,024 bytes. An empty one removes its key.", additionalProperties: {type: string}}
       responses:
         "202": {$ref: "#/components/responses/Accepted"}
         default: {$ref: "#/components/responses/Error"}
@@ -182,8 +251,8 @@ components:
               turn_id: {type: string, description: For a message}
     Error:
       description: |
-        400 bad input, 401 no owner, 403 cross-site post, 404, 405, 408 slow body,
-        409 nothing to decide or resume, 413 large body, 422 a turn without an
+        400 bad input, 401 no owner, 403 cross-site post or not allowed, 404, 405, 408 slow body,
+        409 no such wait or turn, 413 large body, 422 a turn without an
         answer, 429 a limit, 5xx a fault that the server has logged.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
@@ -207,7 +276,10 @@ components:
       properties:
         id: {type: string, maxLength: 256, description: "Names the turn. An id among the session's last 1,000 starts no second one."}
         text: {type: string}
-        files: {type: array, maxItems: 1000, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
+        files: {$ref: "#/components/schemas/Files"}
+        steer: {type: boolean, description: "Join the running turn at its next step, if there is one"}
+    Files: {type: array, maxItems: 1000, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
+    Meta: {type: object, description: The keys that the host lets clients read, additionalProperties: {type: string}}
     SessionList:
       type: object
       required: [sessions, more]
@@ -223,6 +295,7 @@ components:
             properties:
               id: {type: string}
               updated: {type: string, format: date-time}
+              meta: {$ref: "#/components/schemas/Meta"}
     Session:
       type: object
       required: [id, status, messages, cursor, more]
@@ -240,7 +313,10 @@ components:
       properties:
         state: {enum: [idle, running, paused, interrupted]}
         turns: {type: array, description: The ids of unfinished turns, items: {type: string}}
-        pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
+        pending: {type: array, description: A paused turn with none waits for the host, items: {$ref: "#/components/schemas/Pending"}}
+        background: {type: array, description: Waits that hold up no turn, items: {$ref: "#/components/schemas/Pending"}}
+        agent: {type: string, description: The name of the handoff that gave the conversation away}
+        meta: {$ref: "#/components/schemas/Meta"}
         failed:
           type: array
           description: Turns without a whole answer, since the last post to this session
@@ -254,11 +330,12 @@ components:
               message: {type: string}
     Message:
       type: object
-      required: [role, text]
+      required: [id, role, text]
       additionalProperties: false
       properties:
         id: {type: string}
         time: {type: string, format: date-time}
+        meta: {$ref: "#/components/schemas/Meta"}
         role: {enum: [user, assistant, tool]}
         text: {type: string, description: Empty for a failed call}
         reasoning: {type: string}
@@ -267,6 +344,9 @@ components:
         call_id: {type: string, description: The latest call with this id is the one answered}
         is_error: {type: boolean}
         final: {type: boolean, description: This tool result is the turn's answer}
+        stopped: {type: boolean, description: "This reply was cancelled, and is as much as had been shown"}
+        joined: {type: boolean, description: The user sent it during the turn}
+        background: {type: boolean, description: "The result of the background call `call_id`, and not the user's words"}
     Call:
       type: object
       required: [id, name, args]
@@ -277,36 +357,52 @@ components:
         args: {type: object}
     Pending:
       type: object
-      required: [id, call]
+      required: [id, call, kind]
       additionalProperties: false
       properties:
         id: {type: string}
         call: {$ref: "#/components/schemas/Call"}
-        kind: {type: string}
+        kind: {enum: [approval, client], description: Whether it waits for approval or for a result}
+        path: {type: array, description: The subagents that lead to the call, items: {type: string}}
+        summary: {type: string, description: What will happen if it is approved}
+        cause: {type: string, description: "Why it has not run, though it was approved"}
+        payload: {description: "The tool's JSON for whoever answers, such as a question"}
+        deadline: {type: string, format: date-time}
     Decision:
       type: object
-      required: [id, approve]
+      required: [id]
+      oneOf: [{required: [approve]}, {required: [result]}, {required: [error]}]
       additionalProperties: false
       properties:
         id: {type: string, description: "The Pending's id, not its call's"}
         approve: {type: boolean}
         note: {type: string, description: Told to the model if the call is declined}
-        time: {type: string, format: date-time, readOnly: true}
+        args: {type: object, description: "Replaces the arguments of a call that is approved, if the host allows it"}
+        result:
+          type: object
+          additionalProperties: false
+          properties:
+            text: {type: string}
+            files: {$ref: "#/components/schemas/Files"}
+        error: {type: string, minLength: 1, description: "The call failed, and the model is told this"}
     Event:
       type: object
       required: [kind]
       additionalProperties: false
       properties:
         kind:
-          description: The first five are stored and have a cursor. Ignore kinds you do not know.
-          enum: [message, tool_start, pause, decision, end, text, reasoning, reset, status, restart]
+          description: The first seven are stored and have a cursor. Ignore kinds you do not know.
+          enum: [message, tool_start, pause, background, decision, rewind, end, text, reasoning, partial, tool_input, tool_progress, reset, status, restart]
         cursor: {type: string}
         turn_id: {type: string}
-        text: {type: string, description: The next piece of the reply being written}
+        text: {type: string, description: "The next piece of the reply or of a call's arguments, or a tool's progress"}
         message: {$ref: "#/components/schemas/Message"}
         call_id: {type: string}
+        tool: {type: string, description: The tool whose arguments are being written}
+        message_id: {type: string, description: "Drop the last message with this id, and all after it"}
+        value: {type: object, description: A typed answer so far}
         pending: {type: array, items: {$ref: "#/components/schemas/Pending"}}
-        decisions: {type: array, items: {$ref: "#/components/schemas/Decision"}}
+        decisions: {type: array, description: Only those on approvals, items: {$ref: "#/components/schemas/Decision"}}
         reason: {type: string, description: "`answer`, or why there is none"}
         status: {$ref: "#/components/schemas/Status"}
     ChatRequest:
@@ -335,7 +431,7 @@ components:
                     refusal: {type: string}
                     image_url: {type: object, properties: {url: {type: string, description: "A base64 data: URL"}}}
                     file: {type: object, properties: {file_data: {type: string, description: "A base64 data: URL"}}}
-        stop: {type: [string, array, "null"], maxItems: 100, items: {type: string}, description: The answer ends before the first of these}
+        stop: {type: [string, array, "null"], maxItems: 100, items: {type: string}, description: "The answer ends before the first of these, unless it is JSON"}
         response_format:
           type: object
           description: A JSON answer is checked before it is sent

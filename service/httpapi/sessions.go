@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"net/http"
 	"strconv"
@@ -11,23 +10,20 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/engine"
 	"github.com/nanoagent/nanoagent/store"
 )
 
-const (
-	maxPage      = 1000
-	maxPageBytes = 4 << 20
-	cursorBytes  = 128 // more than any cursor takes
-)
+// key is the only place where a stored session's key is made, and always of the request's owner.
+func (r request) key(id string) (nanoagent.Key, error) {
+	return nanoagent.Key{Owner: r.owner, ID: id}, engine.CheckID("the session's id", id)
+}
 
-// inSession is the only place where a key is made, and always of the request's owner.
 func inSession(serve func(*Handler, *reply, request, nanoagent.Key) error) func(*Handler, *reply, request) error {
 	return func(h *Handler, w *reply, r request) error {
-		key := nanoagent.Key{Owner: r.owner, ID: r.PathValue("id")}
-		if err := engine.CheckID("the session's id", key.ID); err != nil {
+		key, err := r.key(r.PathValue("id"))
+		if err != nil {
 			return err
 		}
 		return serve(h, w, r, key)
@@ -49,8 +45,9 @@ type sessionList struct {
 }
 
 type sessionInfo struct {
-	ID      string    `json:"id"`
-	Updated time.Time `json:"updated"`
+	ID      string            `json:"id"`
+	Updated time.Time         `json:"updated"`
+	Meta    map[string]string `json:"meta,omitempty"`
 }
 
 func (h *Handler) listSessions(w *reply, r request) error {
@@ -68,17 +65,13 @@ func (h *Handler) listSessions(w *reply, r request) error {
 	}
 	list := sessionList{More: len(sessions) > limit}
 	for _, s := range sessions[:min(limit, len(sessions))] {
-		list.Sessions = append(list.Sessions, sessionInfo{s.Key.ID, s.Updated.UTC()})
+		meta, err := h.listedMeta(r.Context(), agent.Session(s.Key))
+		if err != nil {
+			return err
+		}
+		list.Sessions = append(list.Sessions, sessionInfo{s.Key.ID, s.Updated.UTC(), meta})
 	}
 	return w.json(http.StatusOK, list)
-}
-
-type transcript struct {
-	ID       string             `json:"id"`
-	Status   service.Status     `json:"status"`
-	Messages []*service.Message `json:"messages"`
-	Cursor   string             `json:"cursor"`
-	More     bool               `json:"more"`
 }
 
 func (h *Handler) readSession(w *reply, r request, key nanoagent.Key) error {
@@ -86,53 +79,30 @@ func (h *Handler) readSession(w *reply, r request, key nanoagent.Key) error {
 	if err != nil {
 		return err
 	}
-	t := transcript{ID: key.ID, Cursor: after}
-	if t.Status, err = h.runner.Status(r.Context(), key); err != nil {
+	start, err := parsePageCursor(after)
+	if err != nil {
+		return err
+	}
+	status, err := h.runner.Status(r.Context(), key)
+	if err != nil {
 		return err
 	}
 	agent, err := h.runner.Agent(r.Context(), key.Owner)
 	if err != nil {
 		return err
 	}
-	reader, err := engine.NewReader(r.Context(), agent.Store, key, after)
+	reader, err := engine.NewReader(r.Context(), agent.Store, key, start.event)
 	if err != nil {
 		return err
 	}
-	if err := t.fill(r.Context(), reader, limit); err != nil {
+	t := transcript{ID: key.ID, Status: h.clientStatus(status)}
+	if err := h.fillPage(&t, reader.StandingEvents(r.Context()), start, limit); err != nil {
 		return err
 	}
-	if t.Cursor == "" && len(t.Status.Turns) == 0 && len(t.Status.Failed) == 0 {
+	if t.Cursor == "" && len(status.Turns)+len(status.Failed)+len(status.Meta) == 0 {
 		return notFound("session")
 	}
 	return w.json(http.StatusOK, t)
-}
-
-// fill adds messages while the page, as it will be sent, stays within maxPageBytes.
-// The first goes in whatever its size, or the client could never get past it.
-func (t *transcript) fill(ctx context.Context, reader *engine.Reader, limit int) error {
-	size := encodedSize(t) + cursorBytes
-	for e, err := range reader.Events(ctx) {
-		switch {
-		case err != nil:
-			return err
-		case e.Kind == service.EventRestart:
-			return notFound("place in this session: it was deleted since")
-		case e.Message != nil:
-			size += encodedSize(e.Message) + len(",")
-			if len(t.Messages) == limit || len(t.Messages) > 0 && size > maxPageBytes {
-				t.More = true
-				return nil
-			}
-			t.Messages = append(t.Messages, e.Message)
-		}
-		t.Cursor = e.Cursor
-	}
-	return nil
-}
-
-func encodedSize(v any) int {
-	data, _ := json.Marshal(v, jsonx.Lenient) // sending the page reports the error
-	return len(data)
 }
 
 func (h *Handler) deleteSession(w *reply, r request, key nanoagent.Key) error {
@@ -154,6 +124,9 @@ func (h *Handler) send(w *reply, r request, key nanoagent.Key) error {
 		ID    string   `json:"id"`
 		Text  string   `json:"text"`
 		Files [][]byte `json:"files"`
+
+		// Steering is no route of its own, so that whatever the host has put in front of this one covers it.
+		Steer bool `json:"steer"`
 	}
 	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
@@ -166,35 +139,18 @@ func (h *Handler) send(w *reply, r request, key nanoagent.Key) error {
 	for _, data := range body.Files {
 		m.Parts = append(m.Parts, nanoagent.File(data))
 	}
-	id, err := h.runner.Send(r.Context(), key, []nanoagent.Message{m})
+	msgs, submit := []nanoagent.Message{m}, h.runner.Send
+	if err := h.addMeta(r, msgs); err != nil {
+		return err
+	}
+	if body.Steer {
+		submit = h.runner.Steer
+	}
+	id, err := submit(r.Context(), key, msgs)
 	if err != nil {
 		return err
 	}
 	return w.json(http.StatusAccepted, accepted{id})
-}
-
-func (h *Handler) decide(w *reply, r request, key nanoagent.Key) error {
-	var body struct {
-		Decisions []struct {
-			ID      string `json:"id"`
-			Approve *bool  `json:"approve"`
-			Note    string `json:"note"`
-		} `json:"decisions"`
-	}
-	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
-		return err
-	}
-	var decisions []nanoagent.Decision
-	for _, d := range body.Decisions {
-		if d.ID == "" || d.Approve == nil {
-			return invalid(`each decision needs "id" and "approve"`)
-		}
-		decisions = append(decisions, nanoagent.Decision{ID: d.ID, Approve: *d.Approve, Note: d.Note})
-	}
-	if len(decisions) == 0 {
-		return invalid(`"decisions" is missing or empty`)
-	}
-	return w.accept(h.runner.Resume(r.Context(), key, decisions...))
 }
 
 func (h *Handler) resume(w *reply, r request, key nanoagent.Key) error {
@@ -203,6 +159,57 @@ func (h *Handler) resume(w *reply, r request, key nanoagent.Key) error {
 
 func (h *Handler) cancel(w *reply, r request, key nanoagent.Key) error {
 	return w.accept(h.runner.Cancel(r.Context(), key))
+}
+
+func (h *Handler) reset(w *reply, r request, key nanoagent.Key) error {
+	return w.accept(h.runner.Reset(r.Context(), key))
+}
+
+var errNoRewindOrFork = forbidden("this server does not rewind or fork: its host has not set Options.AllowRewindAndFork")
+
+func (h *Handler) rewind(w *reply, r request, key nanoagent.Key) error {
+	if !h.opts.AllowRewindAndFork {
+		return errNoRewindOrFork
+	}
+	var body struct {
+		TurnID string `json:"turn_id"`
+	}
+	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	if body.TurnID == "" {
+		return invalid(`"turn_id" is missing or empty`)
+	}
+	return w.accept(explainNoTurn(h.runner.Rewind(r.Context(), key, body.TurnID)))
+}
+
+func (h *Handler) fork(w *reply, r request, key nanoagent.Key) error {
+	if !h.opts.AllowRewindAndFork {
+		return errNoRewindOrFork
+	}
+	var body struct {
+		To     string `json:"to"`
+		TurnID string `json:"turn_id"`
+	}
+	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
+		return err
+	}
+	if body.To == "" || body.To == "." || body.To == ".." { // no URL could name these
+		return invalid(`"to" must be the id of the new session`)
+	}
+	to, err := r.key(body.To)
+	if err != nil {
+		return err
+	}
+	return w.accept(explainNoTurn(h.runner.Fork(r.Context(), key, to, body.TurnID)))
+}
+
+// explainNoTurn replaces the error's own words, which speak of resuming.
+func explainNoTurn(err error) error {
+	if errors.Is(err, nanoagent.ErrNoTurn) {
+		return &apiError{http.StatusConflict, "no_turn", "the session has no such turn; a turn's id is that of its first message"}
+	}
+	return err
 }
 
 func (w *reply) accept(err error) error {
@@ -216,8 +223,11 @@ func (h *Handler) follow(w *reply, r request, key nanoagent.Key) error {
 	ctx, cancel := r.until(h.streams)
 	defer cancel()
 	defer w.keepAlive(cancel)()
-	after := cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after"))
-	for e, err := range h.runner.Follow(ctx, key, after) {
+	after, err := parsePageCursor(cmp.Or(r.Header.Get("Last-Event-ID"), r.URL.Query().Get("after")))
+	if err != nil {
+		return err
+	}
+	for e, err := range h.runner.Follow(ctx, key, after.event) {
 		if errors.Is(err, service.ErrInvalid) {
 			return err
 		}
@@ -227,6 +237,10 @@ func (h *Handler) follow(w *reply, r request, key nanoagent.Key) error {
 				h.opts.Logger.ErrorContext(ctx, "event stream failed", "error", err)
 			}
 			return w.stream([]byte("retry: 1000\n\n"))
+		}
+		e, visible := h.clientEvent(e)
+		if !visible {
+			continue
 		}
 		fields := "event: " + string(e.Kind) + "\n"
 		if e.Cursor != "" || e.Kind == service.EventRestart {
