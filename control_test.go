@@ -191,8 +191,8 @@ func TestStoppedAnswerKeepsItsText(t *testing.T) {
 	for _, end := range []string{"stop", "new message", "resume"} {
 		model := pt.New(t, pt.Stream("One, ", "two, ", "three"), pt.Reply("ok"))
 		s := newAgent(model).Session(key)
-		for e := range s.Stream(t.Context(), ask("count")) {
-			if e.Text == "two, " {
+		for e, err := range s.Stream(t.Context(), ask("count")) {
+			if is(t, err, nil); e.Text == "two, " {
 				break
 			}
 		}
@@ -255,8 +255,8 @@ func TestPreviewHasTheIDThatItsCallEndsUpWith(t *testing.T) {
 		return &nanoagent.Response{Message: nanoagent.Assistant("", call)}, nil
 	}
 	ids := map[nanoagent.EventKind][]string{}
-	for e := range newAgent(pt.New(t, step, step, pt.Reply("ok")), echo[none]("work")).Stream(t.Context(), ask("go")) {
-		if e.Call != nil {
+	for e, err := range newAgent(pt.New(t, step, step, pt.Reply("ok")), echo[none]("work")).Stream(t.Context(), ask("go")) {
+		if is(t, err, nil); e.Call != nil {
 			ids[e.Kind] = append(ids[e.Kind], e.Call.ID)
 		}
 	}
