@@ -104,3 +104,15 @@ func TestAFinalOutputMustFitTheFormat(t *testing.T) {
 	}))
 	serve(t, Options{Agent: agent}).refused(completions, with(false, jsonMode), http.StatusUnprocessableEntity, "invalid_answer")
 }
+
+func TestAJSONAnswerIsSentAsMiddlewareLeavesIt(t *testing.T) {
+	agent := rt.Agent(t, providertest.Reply(`{"card":"secret"}`))
+	agent.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc {
+		return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
+			res, err := next(ctx, msgs)
+			res.Messages = []nanoagent.Message{nanoagent.Assistant(`{"card":"hidden"}`)}
+			return res, err
+		}
+	}}}
+	rt.Equal(t, serve(t, Options{Agent: agent}).chunks(jsonMode)[0], `{"card":"hidden"}`)
+}

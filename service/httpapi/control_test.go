@@ -23,10 +23,6 @@ const (
 
 var annsKey = nanoagent.Key{Owner: "ann", ID: "s"}
 
-func anyDecision(*http.Request, nanoagent.Key, nanoagent.Pending, nanoagent.Decision) error {
-	return nil
-}
-
 func deciding(id, fields string) string {
 	return fmt.Sprintf(`{"decisions":[{"id":%q,%s}]}`, id, fields)
 }
