@@ -69,6 +69,9 @@ func (b *brokenSessions) Hold(ctx context.Context, key nanoagent.Key) (nanoagent
 }
 
 func (b *brokenSessions) Tail(ctx context.Context, key nanoagent.Key) (tail []nanoagent.Record, err error) {
+	if b.fault == "always leaves files out" {
+		return b.WithoutFiles().Tail(ctx, key)
+	}
 	if b.fault != "ignores checkpoints" {
 		return b.Sessions.Tail(ctx, b.key(key))
 	}
@@ -86,6 +89,13 @@ func (b *brokenSessions) Records(ctx context.Context, key nanoagent.Key, after i
 		after--
 	}
 	return b.Sessions.Records(ctx, b.key(key), after)
+}
+
+func (b *brokenSessions) WithoutFiles() nanoagent.SessionStore {
+	if b.fault == "skips in another store" {
+		return new(memstore.Sessions).WithoutFiles()
+	}
+	return b.Sessions.WithoutFiles()
 }
 
 func (b *brokenSessions) Delete(ctx context.Context, key nanoagent.Key) error {
@@ -131,6 +141,8 @@ func TestCatchesBrokenSessions(t *testing.T) {
 		"does not delete":              "Delete removes one session",
 		"hides conflicts":              "Append refuses wrong numbers",
 		"drops NUL":                    "records survive whole",
+		"always leaves files out":      "files survive whole",
+		"skips in another store":       "WithoutFiles leaves out only the bytes of files",
 	} {
 		for _, fault := range []string{"", fault} {
 			failed := fails(t, sessionChecks, name, func(t test) sessionTest { return sessionTest{t, &brokenSessions{fault: fault}} })

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"bytes"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -76,12 +77,17 @@ func (t sessionTest) withoutFiles() {
 	view.expectIDs(key.Owner, key.ID)
 	t.expect(key, whole...)
 
-	want, files := recordsWithFiles()
-	for _, file := range files {
-		file.Data, file.Blob = nil, "any"
-	}
+	// The view may leave any file in, so a part is either whole or has a Blob in place of its Data.
+	sameOrSkipped := cmp.Comparer(func(a, b nanoagent.Part) bool {
+		if len(a.Data) > 0 && b.Blob != "" && len(b.Data) == 0 || len(b.Data) > 0 && a.Blob != "" && len(a.Data) == 0 {
+			a.Data, a.Blob, b.Data, b.Blob = nil, "", nil, ""
+		}
+		return reflect.DeepEqual(a, b)
+	})
 	for _, got := range [][]nanoagent.Record{view.tail(key), view.records(key, 0)} {
-		equalButForBlobs(t.test, "records without files", want, got)
+		if diff := cmp.Diff(whole, got, cmpopts.EquateEmpty(), sameOrSkipped); diff != "" {
+			t.Errorf("records without files (-want +got):\n%s", diff)
+		}
 	}
 	t.must("Delete", view.store.Delete(t.ctx, key))
 	t.expect(key)
@@ -107,15 +113,5 @@ func (t sessionTest) filesDeleteRace() {
 	for range 10 {
 		t.add(key, want...)
 		t.must("Delete", t.store.Delete(t.ctx, key))
-	}
-}
-
-// equalButForBlobs compares whether each part has a Blob, and not how the store spells it.
-func equalButForBlobs(t test, what string, want, got []nanoagent.Record) {
-	t.Helper()
-	isBlob := func(path cmp.Path) bool { return path.Last().String() == ".Blob" }
-	bothOrNeither := cmp.Comparer(func(a, b string) bool { return (a == "") == (b == "") })
-	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), cmp.FilterPath(isBlob, bothOrNeither)); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }
