@@ -46,7 +46,7 @@ func (c *call) askOptions(cfg *config.Config) gateway.AskOptions {
 	}
 	progress, hints := cfg.Channels.Shows(cfg.Channels.CLI.Display)
 	opts.Event = func(e nanoagent.Event) {
-		if e.Kind == nanoagent.EventToolStart && hints {
+		if e.Kind == nanoagent.EventToolStart && hints && e.Call.Name != ask.ToolName {
 			c.note("↳ %s", e.Text)
 		} else if e.Kind == nanoagent.EventToolProgress && progress {
 			c.note("  %s: %s", e.Call.Name, e.Text)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/abandon"
 )
 
 // follow runs a stream of the turn's session to its end. If that takes longer than
@@ -44,7 +45,7 @@ func (t *turn) follow(ctx context.Context, start func(*nanoagent.Session) events
 		select {
 		case <-done:
 		case <-time.After(t.gateway.opts.Limits.Grace):
-			t.abandon(ctx, store)
+			t.giveUp(ctx, store)
 			return new(nanoagent.Result), ctx.Err()
 		}
 	}
@@ -54,13 +55,13 @@ func (t *turn) follow(ctx context.Context, start func(*nanoagent.Session) events
 	return res, err
 }
 
-// abandon takes the session from a turn that does not end, so that its calls are not run again.
-func (t *turn) abandon(ctx context.Context, store *revocableStore) {
-	held, err := store.revoke()
-	if held {
+// giveUp takes the session from a turn that does not end, so that its calls are not run again.
+func (t *turn) giveUp(ctx context.Context, store *revocableStore) {
+	var err error
+	if lease := store.revoke(); lease != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTimeout)
 		defer cancel()
-		err = errors.Join(err, t.session.Abandon(ctx))
+		err = abandon.Calls(ctx, t.agent.Store, t.key, lease)
 	}
 	t.gateway.log.Error("gave up on a turn that ignores its context; a tool of it may still be running", "chat", t.chat.String(), "error", err)
 }
@@ -84,14 +85,12 @@ func (s *revocableStore) unlessRevoked(f func()) bool {
 	return !s.revoked
 }
 
-// revoke releases the lease, if one is held, and refuses all later writes.
-func (s *revocableStore) revoke() (held bool, err error) {
+// revoke refuses all later writes, and hands over the stream's lease if it has one.
+func (s *revocableStore) revoke() nanoagent.Lease {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.revoked = true; s.lease == nil {
-		return false, nil
-	}
-	return true, s.lease.Release()
+	s.revoked = true
+	return s.lease
 }
 
 func (s *revocableStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, error) {

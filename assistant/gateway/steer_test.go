@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -165,6 +166,12 @@ func TestHungToolIsGivenUp(t *testing.T) {
 					w.expect("ann", "Stopped.")
 				case "a shutdown":
 					w.say("ann", "hang {}")
+					var next sync.WaitGroup // Whoever gets the session next must not run the call again.
+					next.Go(func() {
+						agent, _, _ := w.opts.Agent(w.Context(), annsChat)
+						_, _ = agent.Session(annsChat.Key()).Resume(w.Context())
+					})
+					defer next.Wait()
 					w.restart()
 					equal(w, "the drain and the grace", time.Since(began), 15*time.Second)
 					w.expect("ann", "…")

@@ -12,6 +12,7 @@ import (
 	"github.com/nanoagent/nanoagent/assistant/bus"
 	"github.com/nanoagent/nanoagent/assistant/internal/fence"
 	"github.com/nanoagent/nanoagent/internal/retry"
+	"github.com/nanoagent/nanoagent/tools/ask"
 )
 
 const (
@@ -79,7 +80,7 @@ func (v *view) watch(e nanoagent.Event) {
 		if v.route.Progress { // or what comes next writes over the draft
 			v.aside(v.text.String(), v.takeDraft())
 		}
-		if v.text.Reset(); v.route.ToolHints {
+		if v.text.Reset(); v.route.ToolHints && e.Call.Name != ask.ToolName {
 			v.aside(fence.Span(e.Text), v.takeDraft())
 		}
 	default:

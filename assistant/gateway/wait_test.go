@@ -91,6 +91,7 @@ func TestQuestionIsAnsweredAfterARestart(t *testing.T) {
 func TestQuestionComesWithTheWordsBeforeIt(t *testing.T) {
 	scenario(t, func(w *world) {
 		w.offer(ask.Tool(ask.Options{}))
+		w.opts.Routes[0].ToolHints = true // A hint would only repeat the question.
 		w.setModel(func(context.Context, *nanoagent.Request) (*nanoagent.Response, error) {
 			call := nanoagent.NewToolCall("c", ask.ToolName, `{"question":"Which?"}`)
 			return &nanoagent.Response{Message: nanoagent.Assistant("There is a red one and a blue one.", call)}, nil

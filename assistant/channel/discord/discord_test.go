@@ -181,3 +181,19 @@ func TestStateV1(t *testing.T) {
 		t.Error(err, diff)
 	}
 }
+
+func TestManyButtonsTakeSeveralRows(t *testing.T) {
+	var rows []int
+	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		for _, row := range (&fake{t: t}).body(r).Components {
+			rows = append(rows, len(row.Components))
+		}
+		fmt.Fprint(w, `{"id":"1"}`)
+	}))
+	defer srv.Close()
+	c, _ := New(Options{Token: token, BaseURL: srv.URL, HTTPClient: srv.Client()})
+	buttons := slices.Repeat([]bus.Button{{Label: "a", Data: "b"}}, 11)
+	if _, err := c.Send(t.Context(), bus.Outbound{Chat: "1", Text: "Which?", Buttons: buttons}); err != nil || !slices.Equal(rows, []int{5, 5, 1}) {
+		t.Errorf("the rows have %v buttons, and the error is %v", rows, err)
+	}
+}
