@@ -81,8 +81,8 @@ func fleet(t *testing.T, url func(testing.TB) string) rt.Open {
 	t.Parallel()
 	return func(t *testing.T, agent *nanoagent.Agent) service.Runner {
 		pool := pgtest.Connect(t, url(t))
-		worker(t, pool, cluster.Options{Agent: agent})
-		worker(t, pool, cluster.Options{Agent: agent})
+		worker(t, pool, cluster.Options{Agent: agent, Grace: rt.Grace})
+		worker(t, pool, cluster.Options{Agent: agent, Grace: rt.Grace})
 		return replica(t, pool, cluster.Options{Agent: agent})
 	}
 }

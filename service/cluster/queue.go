@@ -59,6 +59,7 @@ type turnMeta struct {
 	Turn    []byte   `json:"turn"`
 	Claims  []string `json:"claims"`
 	Failure string   `json:"failure,omitempty"` // the code, once given up
+	Offers  int      `json:"offers,omitempty"`  // how many workers lacked a tool for it
 
 	// Spared jobs are dropped only by a Delete. The name in JSON is one that every release's stop respects.
 	Spared bool `json:"deleting,omitempty"`

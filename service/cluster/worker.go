@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -38,12 +39,14 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 	c.wakeIfDeaf(name)
 	var wakeAt *time.Time
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error {
+		var meta turnMeta
 		req, err := decodeRequest(job.Args.Request)
-		if err != nil {
+		if err = errors.Join(err, json.Unmarshal(job.Metadata, &meta)); err != nil {
 			return err
 		}
 		ctx = propagation.TraceContext{}.Extract(ctx, job.Args.Trace)
 		return c.engine.Run(ctx, key, req, engine.Hooks{
+			Offered:  meta.Offers > 0,
 			Held:     func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
 			Steering: (&inbox{cluster: c, session: name, last: job.ID}).read,
 			WakeAt:   func(at time.Time) { wakeAt = &at },

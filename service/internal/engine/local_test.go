@@ -30,6 +30,7 @@ func local(t *testing.T, agent *nanoagent.Agent) service.Runner {
 	agents, err := engine.Agents(agent, nil)
 	rt.Must(t, err)
 	l := engine.NewLocal(agents, slog.New(slog.DiscardHandler))
+	l.SetGrace(rt.Grace)
 	t.Cleanup(func() { _ = l.Shutdown(t.Context()) })
 	return l
 }

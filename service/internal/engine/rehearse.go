@@ -18,7 +18,7 @@ var errRehearsed = errors.New("the change was only rehearsed")
 // It waits for no holder, and refuses the first write, which comes before any effect.
 type rehearsal struct {
 	nanoagent.SessionStore
-	refused []nanoagent.Record
+	written bool // or would have been
 }
 
 func (r *rehearsal) Hold(ctx context.Context, _ nanoagent.Key) (nanoagent.Lease, error) {
@@ -33,8 +33,8 @@ type rehearsalLease struct {
 func (l rehearsalLease) Context() context.Context { return l.ctx }
 func (l rehearsalLease) Release() error           { return nil }
 
-func (l rehearsalLease) Append(_ context.Context, records ...nanoagent.Record) error {
-	l.store.refused = slices.Clone(records)
+func (l rehearsalLease) Append(context.Context, ...nanoagent.Record) error {
+	l.store.written = true
 	return errRehearsed
 }
 
@@ -79,7 +79,7 @@ func (e *Engine) NewResume(ctx context.Context, key nanoagent.Key, decisions []n
 	return req, err
 }
 
-// checkDecisions returns decisions as the log would have them now.
+// checkDecisions returns a copy of decisions, with their Time, if the session would take them now.
 func (e *Engine) checkDecisions(ctx context.Context, key nanoagent.Key, decisions []nanoagent.Decision, now time.Time) (_ []nanoagent.Decision, err error) {
 	defer Recover(&err)
 	agent, store, err := e.rehearse(ctx, key.Owner)
@@ -89,8 +89,13 @@ func (e *Engine) checkDecisions(ctx context.Context, key nanoagent.Key, decision
 	decisions, edited := slices.Clone(decisions), false
 	for i := range decisions {
 		d := &decisions[i]
-		d.Time, d.Args, edited = now, slices.Clone(d.Args), edited || len(d.Args) > 0
+		d.Time, d.Args, d.Note, d.Error = now, slices.Clone(d.Args), text.Valid(d.Note), text.Valid(d.Error)
+		if d.Result != nil {
+			d.Result = &nanoagent.Output{Parts: slices.Clone(d.Result.Parts), Final: d.Result.Final}
+		}
+		edited = edited || len(d.Args) > 0
 	}
+	agent.Guards = nil // they see the decisions when the request runs
 	// Only an edit reaches the host's code, which may need what Turn middleware puts in its
 	// context. That middleware then sees a turn that is still paused, as indeed it is.
 	var verdict error
@@ -106,12 +111,9 @@ func (e *Engine) checkDecisions(ctx context.Context, key nanoagent.Key, decision
 		agent.Middleware = nil
 	}
 	_, err = agent.Session(key).Resume(ctx, decisions...)
-	for _, rec := range store.refused {
-		if len(rec.Decisions) > 0 {
-			return rec.Decisions, nil
-		}
-	}
 	switch {
+	case store.written:
+		return decisions, nil
 	case verdict != nil:
 		return nil, verdict
 	case err != nil:

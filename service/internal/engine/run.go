@@ -27,8 +27,11 @@ var (
 	errSkipped = errors.New("the session was not resumed, since Turn middleware did not call next")
 )
 
-// Hooks let a queue take part in a run. Any may be nil.
+// Hooks let a queue take part in a run. Each is optional.
 type Hooks struct {
+	// Offered means that another process has begun the request, and lacked a tool for it.
+	Offered bool
+
 	// Held can refuse the work once the session is held.
 	Held func(context.Context) error
 
@@ -228,6 +231,13 @@ func (w *work) resume(ctx context.Context, s *nanoagent.Session, decisions ...na
 }
 
 func (w *work) decide(ctx context.Context, s *nanoagent.Session) error {
+	if w.tap.hooks.Offered { // the call is pending again, and would take the same approval twice
+		if recorded, err := w.recorded(ctx); err != nil {
+			return w.tap.note(err)
+		} else if recorded {
+			return ignoreNoTurn(w.resume(ctx, s.IfTurn(w.TurnID)))
+		}
+	}
 	unknown := w.resume(ctx, s, w.Decisions...)
 	if !errors.Is(unknown, nanoagent.ErrUnknownDecision) {
 		return unknown

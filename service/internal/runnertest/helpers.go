@@ -62,9 +62,14 @@ func Send(t testing.TB, r service.Runner, key nanoagent.Key, text string) {
 // reply. It returns once the turn has its place, and the channel gets Send's error.
 func Queue(t testing.TB, r service.Runner, key nanoagent.Key, text string) <-chan error {
 	t.Helper()
+	return queue(t, r, key, text, r.Send)
+}
+
+func queue(t testing.TB, r service.Runner, key nanoagent.Key, text string, send func(context.Context, nanoagent.Key, []nanoagent.Message) (string, error)) <-chan error {
+	t.Helper()
 	sent := make(chan error, 1)
 	go func() {
-		_, err := r.Send(t.Context(), key, Say(text, text))
+		_, err := send(t.Context(), key, Say(text, text))
 		sent <- err
 	}()
 	Eventually(t, text+" is queued", func() bool {

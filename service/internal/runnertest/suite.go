@@ -17,6 +17,9 @@ import (
 	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
+// Grace is what the runners under test give a cancelled turn.
+const Grace = 3 * time.Second
+
 // An Open gives agent a new store, and returns a runner for it.
 type Open func(t *testing.T, agent *nanoagent.Agent) service.Runner
 
@@ -27,9 +30,14 @@ func Run(t *testing.T, open Open, live bool) {
 	tests := map[string]func(*testing.T, Open){
 		"Order": order, "Approval": approval, "Cancel": cancel, "Reconnect": reconnect, "Failure": failure,
 		"AnyText": anyText, "FullQueue": fullQueue, "Deleted": deleted, "Delete": deleteBusy, "Erase": erase,
+		"Steer": steer, "SteerKeepsItsPlace": steerKeepsItsPlace, "Rewind": rewind, "Fork": fork, "ResetAndMeta": resetAndMeta,
+		"CannedReply": cannedReply, "StoppedReply": stoppedReply, "HungTool": hungTool,
+		"Edit": edit, "Result": result, "EarlyResult": earlyResult, "Background": background,
+		"ResultOutlivesCancel": resultOutlivesCancel, "TimeOuts": timeOuts, "SubagentPause": subagentPause,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
+		tests["LiveCalls"], tests["PartialValues"] = liveCalls, partialValues
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
