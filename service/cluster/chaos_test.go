@@ -64,11 +64,17 @@ func TestChaos(t *testing.T) {
 		clients.Go(func() { c.send(ctx, s) })
 		clients.Go(func() { c.follow(ctx, s) })
 	}
+	for s := range chaosSideSessions {
+		waiting := nanoagent.Key{Owner: waitingOwner, ID: fmt.Sprint(s)}
+		clients.Go(func() { c.wait(ctx, agent.Session(waiting), waiting) })
+		clients.Go(func() { c.steer(ctx, nanoagent.Key{Owner: steeredOwner, ID: fmt.Sprint(s)}) })
+	}
 	c.torment(ctx)
 	clients.Wait()
 	rt.Must(t, ctx.Err())
 	rt.Eventually(t, "no job is left", func() bool { return count(t, pool, "nanoagent_cluster.river_job") == 0 })
 	c.verify(agent)
+	c.verifyWaitsAndSteering()
 }
 
 func (c *chaos) showLog() {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -95,6 +96,9 @@ type turnArg struct {
 // shopModel has each turn charge, which must not run twice, and reserve, which may.
 func shopModel(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 	time.Sleep(50 * time.Millisecond)
+	if key, _ := nanoagent.KeyFrom(ctx); key.Owner == waitingOwner || key.Owner == steeredOwner {
+		return sideStep(key.Owner, req.Messages)(ctx, req)
+	}
 	last := req.Messages[len(req.Messages)-1]
 	if last.Role == nanoagent.RoleTool {
 		return providertest.Reply("all done")(ctx, req)
@@ -104,6 +108,31 @@ func shopModel(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response
 		os.Exit(3)
 	}
 	return providertest.Together(providertest.Call("charge", arg), providertest.Call("reserve", arg))(ctx, req)
+}
+
+// The turns of these owners make one call of another kind.
+const waitingOwner, steeredOwner = "waiting", "steered"
+
+func sideStep(owner string, msgs []nanoagent.Message) providertest.Step {
+	last := msgs[len(msgs)-1]
+	switch {
+	case owner == waitingOwner && strings.HasPrefix(last.Text(), "foreground"):
+		return providertest.Call("foreground", "{}")
+	case owner == waitingOwner && strings.HasPrefix(last.Text(), "background"):
+		return providertest.Call("background", "{}")
+	case owner == steeredOwner && last.Role == nanoagent.RoleUser && (len(msgs) < 2 || msgs[len(msgs)-2].Role != nanoagent.RoleTool):
+		return providertest.Call("reserve", turnArg{"steered"})
+	}
+	return providertest.Reply("all done")
+}
+
+// confirmTool hands out its id some time before it defers.
+func confirmTool(name string, wait nanoagent.Wait) nanoagent.Tool {
+	return rt.Tool(name, func(ctx context.Context) (string, error) {
+		nanoagent.PendingID(ctx)
+		time.Sleep(150 * time.Millisecond)
+		return "", nanoagent.Defer(wait)
+	})
 }
 
 func shopTools(effects io.Writer) *nanoagent.Registry {
@@ -117,7 +146,7 @@ func shopTools(effects io.Writer) *nanoagent.Registry {
 	}
 	reserve := tool("reserve")
 	reserve.Idempotent = true
-	return nanoagent.NewRegistry(tool("charge"), reserve)
+	return nanoagent.NewRegistry(tool("charge"), reserve, confirmTool("foreground", nanoagent.Wait{}), confirmTool("background", nanoagent.Wait{Background: true}))
 }
 
 func TestTurnThatKillsItsWorkerIsGivenUp(t *testing.T) {

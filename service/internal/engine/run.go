@@ -111,7 +111,7 @@ func (w *work) giveUp(ctx context.Context) error {
 	var err error
 	if lease := w.tap.fence(); lease != nil {
 		agent := w.agent
-		agent.Store = heldStore{withoutFiles(w.tap.SessionStore), lease}
+		agent.Store = heldStore{w.tap.SessionStore, lease}
 		err = agent.Session(w.key).Abandon(ctx)
 		w.tap.engine.Publish(Update{Session: w.tap.name, Kind: LogGrew})
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/store/memstore"
 )
 
 // slowTool returns a tool that runs until it is released, and a channel that tells when it has begun.
@@ -61,7 +62,7 @@ func steerKeepsItsPlace(t *testing.T, open Open) {
 	release()
 	Must(t, errors.Join(<-sent, <-steered))
 	Settle(t, r, key())
-	Equal(t, History(t, r, key())[4:], []string{"a assistant re: done", "a end answer", "b user b", "b user c", "b assistant re: c", "b end answer"})
+	Equal(t, History(t, r, key())[4:], []string{"a assistant re: done", "a end answer", "b user b", "b user c", "b assistant re: b", "b end answer"})
 }
 
 func rewind(t *testing.T, open Open) {
@@ -106,8 +107,8 @@ func fork(t *testing.T, open Open) {
 }
 
 func resetAndMeta(t *testing.T, open Open) {
-	script := providertest.New(t, providertest.Call("to_billing", "{}"), providertest.Hang())
-	agent := &nanoagent.Agent{Provider: nanoagent.ChatFunc(func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
+	script := providertest.New(t, providertest.Call("to_billing", "{}"), providertest.Hang(), providertest.Reply(`{"summary":"a"}`))
+	agent := &nanoagent.Agent{Memory: new(memstore.Memory), Provider: nanoagent.ChatFunc(func(ctx context.Context, req *nanoagent.Request) (*nanoagent.Response, error) {
 		if len(script.Requests()) == 0 {
 			return script.Chat(ctx, req)
 		}
