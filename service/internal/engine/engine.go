@@ -148,14 +148,6 @@ func (e *Engine) WakeIfReady(ctx context.Context, key nanoagent.Key) (again time
 	return time.Time{}, nil
 }
 
-// withoutFiles returns the cheapest way to read a store's records.
-func withoutFiles(store nanoagent.SessionStore) nanoagent.SessionStore {
-	if skipper, ok := store.(nanoagent.FileSkipper); ok {
-		return skipper.WithoutFiles()
-	}
-	return store
-}
-
 // Delete erases a session. Its queue must hold later turns back meanwhile.
 func (e *Engine) Delete(ctx context.Context, key nanoagent.Key) (err error) {
 	defer Recover(&err)

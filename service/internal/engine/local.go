@@ -14,6 +14,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service"
 	"github.com/nanoagent/nanoagent/service/internal/errcode"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // A request weighs its content plus taskBytes, so these bound their number too.
@@ -270,7 +271,7 @@ func (l *Local) recent(ctx context.Context, key nanoagent.Key) bool {
 	if err != nil {
 		return false
 	}
-	tail, err := withoutFiles(agent.Store).Tail(ctx, key)
+	tail, err := store.WithoutFiles(agent.Store).Tail(ctx, key)
 	return err == nil && len(tail) > 0 && time.Since(tail[len(tail)-1].Time) < reviveWithin
 }
 

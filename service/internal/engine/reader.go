@@ -7,6 +7,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // A place names a record.
@@ -62,12 +63,12 @@ type entry struct {
 }
 
 // NewReader returns a reader of the events after the given cursor.
-func NewReader(ctx context.Context, store nanoagent.SessionStore, key nanoagent.Key, after string) (*Reader, error) {
+func NewReader(ctx context.Context, sessions nanoagent.SessionStore, key nanoagent.Key, after string) (*Reader, error) {
 	at, err := parseCursor(after)
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{store: withoutFiles(store), key: key, at: at}
+	r := &Reader{store: store.WithoutFiles(sessions), key: key, at: at}
 	if at.turn > 0 {
 		for rec, err := range r.store.Records(ctx, key, at.turn-1) {
 			r.turnID = turnOf(&rec)

@@ -10,6 +10,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 var errRehearsed = errors.New("the change was only rehearsed")
@@ -44,9 +45,9 @@ func (e *Engine) rehearse(ctx context.Context, owner string) (*nanoagent.Agent, 
 	if err != nil {
 		return nil, nil, err
 	}
-	agent, store := *shared, &rehearsal{SessionStore: withoutFiles(shared.Store)}
-	agent.Store = store
-	return &agent, store, nil
+	agent, stage := *shared, &rehearsal{SessionStore: store.WithoutFiles(shared.Store)}
+	agent.Store = stage
+	return &agent, stage, nil
 }
 
 // NewResume checks that the session can take decisions, or with none that it has something to go on with.
@@ -82,7 +83,7 @@ func (e *Engine) NewResume(ctx context.Context, key nanoagent.Key, decisions []n
 // checkDecisions returns a copy of decisions, with their Time, if the session would take them now.
 func (e *Engine) checkDecisions(ctx context.Context, key nanoagent.Key, decisions []nanoagent.Decision, now time.Time) (_ []nanoagent.Decision, err error) {
 	defer Recover(&err)
-	agent, store, err := e.rehearse(ctx, key.Owner)
+	agent, stage, err := e.rehearse(ctx, key.Owner)
 	if err != nil {
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (e *Engine) checkDecisions(ctx context.Context, key nanoagent.Key, decision
 	}
 	_, err = agent.Session(key).Resume(ctx, decisions...)
 	switch {
-	case store.written:
+	case stage.written:
 		return decisions, nil
 	case verdict != nil:
 		return nil, verdict
@@ -152,7 +153,7 @@ func (e *Engine) findTurn(ctx context.Context, key nanoagent.Key, turnID string,
 }
 
 // checkTarget refuses a session that cannot take a fork of key.
-func (e *Engine) checkTarget(ctx context.Context, store nanoagent.SessionStore, key, to nanoagent.Key) error {
+func (e *Engine) checkTarget(ctx context.Context, sessions nanoagent.SessionStore, key, to nanoagent.Key) error {
 	if to.Owner != key.Owner || to == key {
 		return fmt.Errorf("%w: a fork must go to another session of the same owner", service.ErrInvalid)
 	}
@@ -160,7 +161,7 @@ func (e *Engine) checkTarget(ctx context.Context, store nanoagent.SessionStore, 
 	if err != nil {
 		return err
 	}
-	tail, err := withoutFiles(store).Tail(ctx, to)
+	tail, err := store.WithoutFiles(sessions).Tail(ctx, to)
 	if err == nil && (backlog.Queued > 0 || len(tail) > 0) {
 		return fmt.Errorf("%w: the session %q is not empty", service.ErrInvalid, text.Short(to.ID, 100))
 	}

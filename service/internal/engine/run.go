@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/abandon"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
@@ -110,9 +111,7 @@ func (w *work) giveUp(ctx context.Context) error {
 	defer cancel()
 	var err error
 	if lease := w.tap.fence(); lease != nil {
-		agent := w.agent
-		agent.Store = heldStore{w.tap.SessionStore, lease}
-		err = agent.Session(w.key).Abandon(ctx)
+		err = abandon.Calls(ctx, w.tap.SessionStore, w.key, lease)
 		w.tap.engine.Publish(Update{Session: w.tap.name, Kind: LogGrew})
 	}
 	if err = errors.Join(errGivenUp, err); w.agent.Logger != nil {
@@ -120,23 +119,6 @@ func (w *work) giveUp(ctx context.Context) error {
 	}
 	return err
 }
-
-// A heldStore hands out a lease that is already held.
-type heldStore struct {
-	nanoagent.SessionStore
-	lease nanoagent.Lease
-}
-
-func (s heldStore) Hold(ctx context.Context, _ nanoagent.Key) (nanoagent.Lease, error) {
-	return leaseWithContext{s.lease, ctx}, nil
-}
-
-type leaseWithContext struct {
-	nanoagent.Lease
-	ctx context.Context
-}
-
-func (l leaseWithContext) Context() context.Context { return l.ctx }
 
 // planWake tells the queue when the session next needs a resume, and returns the run's error.
 func (w *work) planWake(ctx context.Context, runErr error) error {

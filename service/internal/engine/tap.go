@@ -11,6 +11,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/text"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // These keep an update within what replicas can send each other in one piece.
@@ -55,7 +56,7 @@ type draftState struct {
 }
 
 // WithoutFiles implements [nanoagent.FileSkipper]. Those reads are no part of the turn, so they bypass the tap.
-func (t *tap) WithoutFiles() nanoagent.SessionStore { return withoutFiles(t.SessionStore) }
+func (t *tap) WithoutFiles() nanoagent.SessionStore { return store.WithoutFiles(t.SessionStore) }
 
 func (t *tap) observed() observations {
 	t.mu.Lock()
