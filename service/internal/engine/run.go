@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/abandon"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service/internal/errcode"
 )
@@ -27,8 +28,11 @@ var (
 	errSkipped = errors.New("the session was not resumed, since Turn middleware did not call next")
 )
 
-// Hooks let a queue take part in a run. Any may be nil.
+// Hooks let a queue take part in a run. Each is optional.
 type Hooks struct {
+	// Offered means that another process has begun the request, and lacked a tool for it.
+	Offered bool
+
 	// Held can refuse the work once the session is held.
 	Held func(context.Context) error
 
@@ -107,9 +111,7 @@ func (w *work) giveUp(ctx context.Context) error {
 	defer cancel()
 	var err error
 	if lease := w.tap.fence(); lease != nil {
-		agent := w.agent
-		agent.Store = heldStore{withoutFiles(w.tap.SessionStore), lease}
-		err = agent.Session(w.key).Abandon(ctx)
+		err = abandon.Calls(ctx, w.tap.SessionStore, w.key, lease)
 		w.tap.engine.Publish(Update{Session: w.tap.name, Kind: LogGrew})
 	}
 	if err = errors.Join(errGivenUp, err); w.agent.Logger != nil {
@@ -117,23 +119,6 @@ func (w *work) giveUp(ctx context.Context) error {
 	}
 	return err
 }
-
-// A heldStore hands out a lease that is already held.
-type heldStore struct {
-	nanoagent.SessionStore
-	lease nanoagent.Lease
-}
-
-func (s heldStore) Hold(ctx context.Context, _ nanoagent.Key) (nanoagent.Lease, error) {
-	return leaseWithContext{s.lease, ctx}, nil
-}
-
-type leaseWithContext struct {
-	nanoagent.Lease
-	ctx context.Context
-}
-
-func (l leaseWithContext) Context() context.Context { return l.ctx }
 
 // planWake tells the queue when the session next needs a resume, and returns the run's error.
 func (w *work) planWake(ctx context.Context, runErr error) error {
@@ -228,6 +213,13 @@ func (w *work) resume(ctx context.Context, s *nanoagent.Session, decisions ...na
 }
 
 func (w *work) decide(ctx context.Context, s *nanoagent.Session) error {
+	if w.tap.hooks.Offered { // the call is pending again, and would take the same approval twice
+		if recorded, err := w.recorded(ctx); err != nil {
+			return w.tap.note(err)
+		} else if recorded {
+			return ignoreNoTurn(w.resume(ctx, s.IfTurn(w.TurnID)))
+		}
+	}
 	unknown := w.resume(ctx, s, w.Decisions...)
 	if !errors.Is(unknown, nanoagent.ErrUnknownDecision) {
 		return unknown
