@@ -117,7 +117,16 @@ func (r *run) writeMemory(ctx context.Context, n notes.Notes) error {
 	if len(n.Remember)+len(forget) == 0 {
 		return nil
 	}
-	_, err := facts.Update(ctx, m, r.key.Owner, n.Remember, forget)
+	// The conversation may still hold a fact that the user has since had forgotten.
+	marks, err := m.SearchHistory(ctx, r.key.Owner, facts.MarkWord, math.MaxInt32)
+	if err != nil {
+		return fmt.Errorf("reading history: %w", err)
+	}
+	var forgotten facts.Forgotten
+	for _, mark := range marks {
+		forgotten.Read(mark.Text)
+	}
+	_, err = facts.Update(ctx, m, r.key.Owner, slices.DeleteFunc(slices.Clone(n.Remember), forgotten.FoundIn), forget)
 	return err
 }
 

@@ -142,13 +142,3 @@ func Fit(page string, limit int) string {
 	}
 	return head + Gap + "\n" + tail
 }
-
-// Excerpt returns s, or if it is longer than limit what stands around the first word of query.
-func Excerpt(s, query string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	word, _, _ := strings.Cut(strings.TrimSpace(strings.ToLower(query)), " ")
-	from := max(min(strings.Index(strings.ToLower(s), word), len(s))-limit/2, 0)
-	return "…" + text.Short(s[len(text.Head(s, from)):], limit)
-}

@@ -79,5 +79,12 @@ func AnswerAs(schema []byte) string {
 
 // Correction asks again after an answer with the given fault.
 func Correction(fault error) string {
-	return "That answer is not valid: " + fault.Error() + ". Reply with only the corrected JSON object."
+	return correctionStart + fault.Error() + correctionEnd
+}
+
+const correctionStart, correctionEnd = "That answer is not valid: ", ". Reply with only the corrected JSON object."
+
+// IsCorrection reports whether a user message is one that [Correction] wrote.
+func IsCorrection(s string) bool {
+	return strings.HasPrefix(s, correctionStart) && strings.HasSuffix(s, correctionEnd)
 }

@@ -1,80 +1,70 @@
-// Package recall has the tools with which a model searches and edits a [nanoagent.Memory].
+// Package recall has the tools with which a model edits a [nanoagent.Memory], and
+// searches it and the owner's conversations.
 package recall
 
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/facts"
-	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// Tools returns remember, forget and search_history. They act for the
-// owner of the session that calls them, and fail outside a session.
-func Tools(m nanoagent.Memory) []nanoagent.Tool {
-	type fact struct {
-		Fact string `json:"fact" jsonschema:"One fact, in one line,minLength=1,maxLength=1000"`
+const searchName = "search_history"
+
+// Options adjust the search. The zero value needs no setup.
+type Options struct {
+	// Ranker adds the host's own ranking to that by words. The default is none.
+	Ranker Ranker
+
+	// Candidates is how many messages the Ranker is given, and at most as many notes and facts.
+	// Up to half are the best matches by words, and the rest are the latest. The default is 200.
+	// A Ranker cannot find what it is not given, but each search reads them all from the store.
+	Candidates int
+
+	// IndexBytes bounds the memory that the indexes of all owners take; the default is 256 MiB.
+	// Past it, those who searched longest ago lose theirs, and their next search reads
+	// their sessions again. The latest owner's index is kept whatever its size.
+	IndexBytes int
+}
+
+// A Ranker ranks by something other than words, such as embeddings. It must be safe for concurrent use.
+type Ranker interface {
+	// Rank returns the indexes in texts of those that bear on the query, the best first. The search
+	// shows them and the best matches by words in turn. After an error it shows only the latter,
+	// and tells the model so. The texts are of the one owner that [nanoagent.KeyFrom] gives,
+	// and none is deleted, rewound or forgotten.
+	Rank(ctx context.Context, query string, texts []string) ([]int, error)
+}
+
+// Tools returns remember, forget and search_history. They act for the owner of the session
+// that calls them, and fail outside a session. The search reads that session's store, and
+// keeps an index in memory, so call Tools once and not for each turn.
+func Tools(m nanoagent.Memory) []nanoagent.Tool { return ToolsWith(m, Options{}) }
+
+// ToolsWith is [Tools] with options.
+func ToolsWith(m nanoagent.Memory, opts Options) []nanoagent.Tool {
+	if opts.Candidates <= 0 {
+		opts.Candidates = 200
 	}
-	type query struct {
-		Query string `json:"query" jsonschema:"A few words, all of which must occur. Empty for the latest entries."`
+	if opts.IndexBytes <= 0 {
+		opts.IndexBytes = 256 << 20
 	}
-	remember := nanoagent.NewTool("remember", "Save a lasting fact about the user for future conversations.",
-		forOwner(func(ctx context.Context, owner string, in fact) (string, error) {
-			if facts.Of(in.Fact) == "" {
-				return "", errors.New("the fact is blank")
-			}
-			_, err := facts.Update(ctx, m, owner, []string{in.Fact}, nil)
-			return "Remembered.", err
-		}))
-	forget := nanoagent.NewTool("forget", "Remove a fact from memory. Quote its whole line.",
-		forOwner(func(ctx context.Context, owner string, in fact) (string, error) {
-			removed, err := facts.Update(ctx, m, owner, nil, []string{in.Fact})
-			if err == nil && removed == 0 {
-				err = errors.New("no line of memory reads so; quote the whole line")
-			}
-			return "Forgotten.", err
-		}))
-	search := nanoagent.NewTool("search_history", "Search your memory and the notes on earlier conversations with this user.",
-		forOwner(func(ctx context.Context, owner string, in query) (string, error) {
-			return searchMemory(ctx, m, owner, in.Query)
-		}))
+	e, s := editor{m}, &searcher{memory: m, opts: opts, indexes: indexCache{maxBytes: opts.IndexBytes}}
+	remember := nanoagent.NewTool("remember", "Save a lasting fact about the user for future conversations.", inSession(e.remember))
+	forget := nanoagent.NewTool("forget", "Remove a fact from memory. Quote its whole line.", inSession(e.forget))
+	search := nanoagent.NewTool(searchName,
+		"Search all that was said in conversations with this user, your notes on them, and your memory. The best matches come first.",
+		inSession(s.search))
 	remember.Idempotent, forget.Idempotent, search.ReadOnly = true, true, true
 	return []nanoagent.Tool{remember, forget, search}
 }
 
-func forOwner[In any](fn func(context.Context, string, In) (string, error)) func(context.Context, In) (string, error) {
+func inSession[In any](fn func(context.Context, nanoagent.Key, In) (string, error)) func(context.Context, In) (string, error) {
 	return func(ctx context.Context, in In) (string, error) {
 		key, ok := nanoagent.KeyFrom(ctx)
 		if !ok {
 			return "", errors.New("memory is available only in a session")
 		}
-		return fn(ctx, key.Owner, in)
+		return fn(ctx, key, in)
 	}
-}
-
-// searchMemory looks through the facts too, since the prompt may not hold them all.
-func searchMemory(ctx context.Context, m nanoagent.Memory, owner, query string) (string, error) {
-	page, err := m.Facts(ctx, owner)
-	if err != nil {
-		return "", err
-	}
-	entries, err := m.SearchHistory(ctx, owner, query, 10)
-	if err != nil {
-		return "", err
-	}
-	var found []string
-	for line := range strings.Lines(page) {
-		if !text.Blank(query) && text.Matches(line, query) {
-			found = append(found, strings.TrimSpace(line))
-		}
-	}
-	for _, e := range entries {
-		found = append(found, e.Time.Format("[2006-01-02 15:04] ")+facts.Excerpt(e.Text, query, 4000))
-	}
-	if found == nil {
-		return "Nothing matches. Try fewer or other words.", nil
-	}
-	return strings.Join(found, "\n"), nil
 }
