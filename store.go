@@ -5,6 +5,8 @@ import (
 	"errors"
 	"iter"
 	"time"
+
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 // A SessionStore keeps one append-only log of records per [Key]. It is safe for
@@ -36,6 +38,7 @@ type SessionStore interface {
 
 // A FileSkipper is a [SessionStore] that keeps the bytes of files apart from its records, so that
 // status, listing and following cost the same with files as without. A store need not be one.
+// A type that embeds a FileSkipper does not count as one, since it may change what its Tail and Records do.
 type FileSkipper interface {
 	// WithoutFiles returns the same store, except that its Tail and Records may leave out
 	// the Data of files, and set their Blob instead. Records read so must not be appended.
@@ -43,7 +46,7 @@ type FileSkipper interface {
 }
 
 func withoutFiles(s SessionStore) SessionStore {
-	if skipper, ok := s.(FileSkipper); ok {
+	if skipper, ok := optional.As[FileSkipper](s); ok {
 		return skipper.WithoutFiles()
 	}
 	return s

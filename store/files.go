@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 const (
@@ -27,7 +28,7 @@ type Files map[string][]byte
 
 // WithoutFiles is [nanoagent.FileSkipper.WithoutFiles] for any store.
 func WithoutFiles(sessions nanoagent.SessionStore) nanoagent.SessionStore {
-	if skipper, ok := sessions.(nanoagent.FileSkipper); ok {
+	if skipper, ok := optional.As[nanoagent.FileSkipper](sessions); ok {
 		return skipper.WithoutFiles()
 	}
 	return sessions

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 // A Pager is a [nanoagent.SessionStore] that can list some of an owner's sessions without
@@ -21,7 +22,7 @@ func ListPage(ctx context.Context, sessions nanoagent.SessionStore, owner, after
 	if limit < 1 {
 		return nil, nil
 	}
-	if pager, ok := sessions.(Pager); ok {
+	if pager, ok := optional.As[Pager](sessions); ok {
 		return pager.ListPage(ctx, owner, after, limit)
 	}
 	list, err := sessions.List(ctx, owner)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/abandon"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // follow runs a stream of the turn's session to its end. If that takes longer than
@@ -105,10 +106,7 @@ func (s *revocableStore) Hold(ctx context.Context, key nanoagent.Key) (nanoagent
 }
 
 func (s *revocableStore) WithoutFiles() nanoagent.SessionStore {
-	if skipper, ok := s.SessionStore.(nanoagent.FileSkipper); ok {
-		return skipper.WithoutFiles()
-	}
-	return s
+	return store.WithoutFiles(s.SessionStore)
 }
 
 type revocableLease struct {

@@ -5,12 +5,13 @@ import (
 	"context"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 // Calls is [nanoagent.Session.Abandon] under the lease that was taken from the turn, which it then releases.
 // If the lease were released first, another holder could come between and run one of the calls again.
 func Calls(ctx context.Context, store nanoagent.SessionStore, key nanoagent.Key, lease nanoagent.Lease) error {
-	if skipper, ok := store.(nanoagent.FileSkipper); ok {
+	if skipper, ok := optional.As[nanoagent.FileSkipper](store); ok {
 		store = skipper.WithoutFiles()
 	}
 	agent := nanoagent.Agent{Store: heldStore{store, lease}}

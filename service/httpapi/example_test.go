@@ -91,3 +91,28 @@ func ExampleHandler_Runner() {
 	// tool: Paid.
 	// assistant: Your payment has cleared.
 }
+
+// Only staff approve calls, tools learn the user's role, and clients name their sessions.
+func ExampleOptions() {
+	roleOf := func(*http.Request) string { return "customer" } // stands for the host's own authentication
+	isStaff := func(r *http.Request) bool { return roleOf(r) == "staff" }
+	opts := httpapi.Options{Agent: &nanoagent.Agent{Provider: providertest.Reply("Hello."), Store: new(memstore.Sessions)}, Owner: userOf}
+
+	opts.MayDecide = func(r *http.Request, key nanoagent.Key, p nanoagent.Pending, d nanoagent.Decision) error {
+		if p.Kind == nanoagent.PendingApproval && d.Approve && !isStaff(r) {
+			return errors.New("only staff approve or edit calls")
+		}
+		return nil
+	}
+	opts.MessageMeta = func(r *http.Request) (map[string]string, error) {
+		return map[string]string{"role": roleOf(r)}, nil
+	}
+	opts.WritableMeta = []string{"title"} // clients name their sessions
+	opts.ReadableMeta = []string{"plan"}  // and see this, which only the host sets
+
+	api, err := httpapi.New(opts)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer api.Close()
+}

@@ -33,9 +33,6 @@ func (s *countingStore) List(context.Context, string) ([]nanoagent.SessionInfo, 
 	return nil, errors.New("a page must not list everything")
 }
 
-// WithoutFiles replaces the embedded store's, whose reads would not be counted.
-func (s *countingStore) WithoutFiles() nanoagent.SessionStore { return s }
-
 func (s *countingStore) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
 	return store.Records(func(visit func(nanoagent.Record) bool) error {
 		for rec, err := range s.Sessions.Records(ctx, key, after) {

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 const fileSize = 100_000
@@ -67,7 +68,7 @@ func (t sessionTest) files() {
 
 // withoutFiles checks [nanoagent.FileSkipper].
 func (t sessionTest) withoutFiles() {
-	skipper, ok := t.store.(nanoagent.FileSkipper)
+	skipper, ok := optional.As[nanoagent.FileSkipper](t.store)
 	if !ok {
 		return
 	}
