@@ -54,9 +54,10 @@ func TestAPausedTurnOfVersion1GoesOnAndCanBeRewoundAndForked(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var ran []payment
 			pay := func(_ context.Context, p payment) (string, error) { ran = append(ran, p); return "paid", nil }
-			ctx, model := t.Context(), providertest.New(t, slices.Repeat([]providertest.Step{providertest.Reply("Done.")}, 4)...)
+			ctx, sessions := t.Context(), c.open(t)
+			model := providertest.New(t, slices.Repeat([]providertest.Step{providertest.Reply("Done.")}, 4)...)
 			agent := &nanoagent.Agent{
-				Provider: model, Store: c.open(t),
+				Provider: model, Store: sessions,
 				Tools: nanoagent.NewRegistry(nanoagent.NewTool("pay", "", pay), nanoagent.NewTool("refund", "", pay)),
 			}
 			session := agent.Session(c.key)

@@ -12,7 +12,7 @@ import (
 func CountValues(data []byte, limit int) (values int) {
 	dec := jsontext.NewDecoder(bytes.NewBuffer(data), Lenient)
 	for values <= limit {
-		isName := nextIsName(dec)
+		isName := NextIsName(dec)
 		token, err := dec.ReadToken()
 		if err != nil {
 			rest := data[dec.InputOffset():]
@@ -25,8 +25,8 @@ func CountValues(data []byte, limit int) (values int) {
 	return values
 }
 
-// nextIsName reports whether the next token is the name of a member, unless it ends the object.
-func nextIsName(dec *jsontext.Decoder) bool {
+// NextIsName reports whether the next token is the name of a member, unless it ends the object.
+func NextIsName(dec *jsontext.Decoder) bool {
 	parent, read := dec.StackIndex(dec.StackDepth())
 	return parent == '{' && read%2 == 0
 }

@@ -274,7 +274,7 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 	if err := c.engine.Delete(ctx, key); err != nil { // the stop must still close the cancelled turn
 		return errors.Join(err, c.hasten(ctx, barrier, engine.Name(key)))
 	}
-	return c.finish(ctx, barrier, key, "", new(time.Time))
+	return c.finish(ctx, barrier, key, jobFailure{}, new(time.Time))
 }
 
 // Erase implements [service.Runner].

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"go.opentelemetry.io/otel/trace"
 	"go.uber.org/goleak"
@@ -243,23 +244,26 @@ func TestOrderHoldsAcrossRetries(t *testing.T) {
 		"poison user poison", "poison end superseded", "c user c", "c assistant ok", "c end answer"})
 }
 
-func TestFailedJobKeepsNoText(t *testing.T) {
+func TestFailedJobKeepsOnlyWhatAnOutageKeptFromTheLog(t *testing.T) {
 	t.Parallel()
 	pool := pgtest.Pool(t)
 	agent := rt.Agent(t, providertest.Fail(nanoagent.ErrAuth))
 	agent.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc {
 		return func(ctx context.Context, msgs []nanoagent.Message) (*nanoagent.Result, error) {
-			if msgs[0].ID == "unlogged" {
+			switch msgs[0].ID {
+			case "refused":
 				return nil, errors.New("refused by the host")
+			case "outage":
+				return nil, &pgconn.PgError{Message: "the database is shutting down"}
 			}
 			return next(ctx, msgs)
 		}
 	}}}
-	c := worker(t, pool, cluster.Options{Agent: agent})
-	for _, id := range []string{"logged", "unlogged"} {
+	c := worker(t, pool, cluster.Options{Agent: agent, Attempts: 1})
+	for id, kept := range map[string]int{"logged": 0, "refused": 0, "outage": 1} {
 		rt.Send(t, c, key, id)
 		rt.Equal(t, rt.Settle(t, c, key).Failed[0].TurnID, id)
-		rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE args->'request' IS NOT NULL"), 0)
+		rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job WHERE args->'request' IS NOT NULL"), kept)
 	}
 	rt.Must(t, c.Erase(t.Context(), key.Owner))
 	rt.Equal(t, count(t, pool, "nanoagent_cluster.river_job"), 0)

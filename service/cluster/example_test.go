@@ -52,6 +52,17 @@ func Example() {
 	}
 }
 
+func ExampleCluster_Resume() {
+	var (
+		ctx       = context.Background()
+		fleet     *cluster.Cluster // as in the package's example
+		key       nanoagent.Key    // the webhook brings these two back
+		pendingID string
+	)
+	paid := &nanoagent.Output{Parts: []nanoagent.Part{nanoagent.Text("paid")}}
+	check(fleet.Resume(ctx, key, nanoagent.Decision{ID: pendingID, Result: paid}))
+}
+
 func ExampleSchedule() {
 	var (
 		ctx   = context.Background()

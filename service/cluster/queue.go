@@ -235,20 +235,29 @@ func (c *Cluster) amend(ctx context.Context, name string, change func(*pgx.Batch
 	return c.pool.SendBatch(ctx, b).Close()
 }
 
+// A jobFailure says why a job was given up. The zero value means that it is done.
+type jobFailure struct {
+	code string
+	// keepRequest saves the only copy of a message from an outage. Any other
+	// must go, since a guard may have refused or redacted it.
+	keepRequest bool
+}
+
 // finish retires a job, releases the next, and sets when the session wakes unless wakeAt is nil. A done job
-// is deleted. One that failed stays to be reported, but without the user's words, which no guard may have seen.
-func (c *Cluster) finish(ctx context.Context, id int64, key nanoagent.Key, failure string, wakeAt *time.Time) error {
+// is deleted. One that failed stays to be reported.
+func (c *Cluster) finish(ctx context.Context, id int64, key nanoagent.Key, failure jobFailure, wakeAt *time.Time) error {
 	name := engine.Name(key)
 	return c.amend(ctx, name, func(b *pgx.Batch) {
 		if wakeAt != nil {
 			c.replaceWake(b, id, key, *wakeAt)
 		}
-		if failure == "" {
+		if failure.code == "" {
 			b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE id = $1::bigint`), id)
 		} else {
 			b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'discarded', finalized_at = now(),
-				metadata = metadata || jsonb_build_object('failure', $2::text), args = args - 'request' - 'trace'
-				WHERE id = $1::bigint`), id, failure)
+				metadata = metadata || jsonb_build_object('failure', $2::text),
+				args = CASE WHEN $3::boolean THEN args ELSE args - 'request' - 'trace' END
+				WHERE id = $1::bigint`), id, failure.code, failure.keepRequest)
 		}
 		b.Queue(c.sql(`UPDATE {schema}.river_job SET state = 'available', scheduled_at = now() WHERE state = 'pending' AND id = (`+headSQL+`)`), name)
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -38,6 +39,7 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 	}
 	c.wakeIfDeaf(name)
 	var wakeAt *time.Time
+	var logged atomic.Bool
 	err := c.attempt(ctx, job.JobRow, func(ctx context.Context) error {
 		var meta turnMeta
 		req, err := decodeRequest(job.Args.Request)
@@ -48,11 +50,12 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		return c.engine.Run(ctx, key, req, engine.Hooks{
 			Offered:  meta.Offers > 0,
 			Held:     func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
+			Stored:   func([]string) { logged.Store(true) },
 			Steering: (&inbox{cluster: c, session: name, last: job.ID}).read,
 			WakeAt:   func(at time.Time) { wakeAt = &at },
 		})
 	})
-	var failure string
+	var failure jobFailure
 	switch {
 	case err == nil:
 	case errors.Is(err, errGone):
@@ -71,7 +74,8 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 		return errAgain
 	default:
 		log.ErrorContext(ctx, "turn failed", "error", err)
-		failure = errcode.ForClient(err)
+		outOfAttempts := passing(err) || job.Attempt > c.opts.Attempts
+		failure = jobFailure{code: errcode.ForClient(err), keepRequest: outOfAttempts && !logged.Load()}
 	}
 	if err := c.finish(ctx, job.ID, key, failure, wakeAt); err != nil {
 		log.WarnContext(ctx, "cluster: finishing the turn failed", "error", err)

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/internal/text"
@@ -59,7 +58,7 @@ func (h *Handler) tooLarge() error {
 // unmarshal decodes a request's body into v. Every route uses it, so that none escapes the limit on values.
 func unmarshal(body []byte, v any, opts json.Options) error {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if limit := maxValues(len(body)); hasMoreValues(body, limit) {
+	if limit := maxValues(len(body)); jsonx.CountValues(body, limit) > limit {
 		return invalid("the body has too many JSON values: one of %d bytes may have %d", len(body), limit)
 	}
 	err := json.Unmarshal(body, v, opts)
@@ -90,27 +89,4 @@ func maxValues(size int) int {
 		usualValue     = 64
 	)
 	return always + max(min(size/shortValue, maxShortValues), size/usualValue)
-}
-
-// hasMoreValues reports whether data holds more than limit JSON values, at any depth.
-// It builds none of them, and leaves a syntax error for the decoder to report.
-func hasMoreValues(data []byte, limit int) bool {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsonx.Lenient)
-	for values := 0; values <= limit; {
-		isName := nextIsName(dec)
-		token, err := dec.ReadToken()
-		if err != nil {
-			return false
-		}
-		if kind := token.Kind(); !isName && kind != ']' && kind != '}' {
-			values++
-		}
-	}
-	return true
-}
-
-// nextIsName reports whether the next token is the name of a member, unless it ends the object.
-func nextIsName(dec *jsontext.Decoder) bool {
-	parent, read := dec.StackIndex(dec.StackDepth())
-	return parent == '{' && read%2 == 0
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/jsonx"
 	"github.com/nanoagent/nanoagent/providertest"
 	"github.com/nanoagent/nanoagent/service"
 	rt "github.com/nanoagent/nanoagent/service/internal/runnertest"
@@ -33,7 +34,7 @@ func (f flood) body(pieces int) string { return f.before + strings.Repeat(f.piec
 // padded returns a body of the given size with as many pieces as the limit on values lets in.
 func (f flood) padded(size int) string {
 	most := (size - len(f.body(0))) / len(f.piece)
-	pieces := sort.Search(most, func(n int) bool { return hasMoreValues([]byte(f.body(n+1)), maxValues(size)) })
+	pieces := sort.Search(most, func(n int) bool { return jsonx.CountValues([]byte(f.body(n+1)), maxValues(size)) > maxValues(size) })
 	body := f.body(pieces)
 	return body + strings.Repeat(" ", size-len(body))
 }
@@ -173,14 +174,6 @@ func TestTooManyFilesAreRefusedAtOnce(t *testing.T) {
 	}
 	c.post(send.path, send.body(999)) // and the loop takes as many as the API does
 	rt.Equal(t, c.settle("s"), service.Status{State: service.StateIdle})
-}
-
-func TestValuesAreCountedAtAnyDepth(t *testing.T) {
-	for data, values := range map[string]int{`0`: 1, `{}`: 1, `[[],[[]]]`: 4, `{"a":"b","c":{"d":[null,"{},"]}}`: 6} {
-		if !hasMoreValues([]byte(data), values-1) || hasMoreValues([]byte(data), values) {
-			t.Errorf("%s does not count as %d values", data, values)
-		}
-	}
 }
 
 func TestMalformedArgumentsInTheHistoryAreQuoted(t *testing.T) {

@@ -25,8 +25,14 @@ import (
 
 // A countingStore counts the records that are read, and refuses to list all of an owner's sessions.
 type countingStore struct {
-	memstore.Sessions
+	nanoagent.SessionStore
 	read int
+}
+
+func newCountingStore() *countingStore { return &countingStore{SessionStore: new(memstore.Sessions)} }
+
+func (s *countingStore) ListPage(ctx context.Context, owner, after string, limit int) ([]nanoagent.SessionInfo, error) {
+	return s.SessionStore.(*memstore.Sessions).ListPage(ctx, owner, after, limit)
 }
 
 func (s *countingStore) List(context.Context, string) ([]nanoagent.SessionInfo, error) {
@@ -35,7 +41,7 @@ func (s *countingStore) List(context.Context, string) ([]nanoagent.SessionInfo, 
 
 func (s *countingStore) Records(ctx context.Context, key nanoagent.Key, after int64) iter.Seq2[nanoagent.Record, error] {
 	return store.Records(func(visit func(nanoagent.Record) bool) error {
-		for rec, err := range s.Sessions.Records(ctx, key, after) {
+		for rec, err := range s.SessionStore.Records(ctx, key, after) {
 			if s.read++; err != nil || !visit(rec) {
 				return err
 			}
@@ -85,7 +91,7 @@ func TestAPageReadsLittleBeyondItself(t *testing.T) {
 		"arguments": withArguments(1 << 20),
 		"files":     {Role: nanoagent.RoleUser, Parts: []nanoagent.Part{nanoagent.File(make([]byte, 1<<20))}},
 	} {
-		agent, sessions := words(1), new(countingStore)
+		agent, sessions := words(1), newCountingStore()
 		agent.Store = sessions
 		storeEach(t, sessions, "s", m, m, m, m, m, m)
 		if get[transcript](serve(t, Options{Agent: agent}), "/v1/sessions/s?limit=1"); sessions.read > 3 {
@@ -95,7 +101,7 @@ func TestAPageReadsLittleBeyondItself(t *testing.T) {
 }
 
 func TestSessionsArePagedWithOrWithoutAPager(t *testing.T) {
-	for _, sessions := range []nanoagent.SessionStore{new(countingStore), struct{ nanoagent.SessionStore }{new(memstore.Sessions)}} {
+	for _, sessions := range []nanoagent.SessionStore{newCountingStore(), struct{ nanoagent.SessionStore }{new(memstore.Sessions)}} {
 		agent := words(1)
 		agent.Store = sessions
 		for i := range 4 {
@@ -207,7 +213,7 @@ func TestALateResultIsNotLostBetweenPages(t *testing.T) {
 
 func TestPagingPastRewindsIsLinear(t *testing.T) {
 	read := func(turns int) int {
-		sessions := new(countingStore)
+		sessions := newCountingStore()
 		agent := &nanoagent.Agent{Provider: nanoagent.ChatFunc(rt.Echo), Store: sessions, Limits: nanoagent.Limits{MemoryWindow: 1000}}
 		session := agent.Session(annsKey)
 		for i := range turns {

@@ -45,7 +45,7 @@ func tooCostly(schema []byte) bool {
 	// The target of a reference that is not to a definition is copied, and its patterns are compiled again.
 	cost, patterns, copied := 0, 0, map[string]bool{}
 	for cost+patterns*(1+len(copied)) <= maxSchemaCost {
-		parent, isName := open[len(open)-1], nextIsName(dec)
+		parent, isName := open[len(open)-1], jsonx.NextIsName(dec)
 		token, err := dec.ReadToken()
 		if err != nil {
 			return false

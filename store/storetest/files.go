@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 const fileSize = 100_000
@@ -68,7 +67,7 @@ func (t sessionTest) files() {
 
 // withoutFiles checks [nanoagent.FileSkipper].
 func (t sessionTest) withoutFiles() {
-	skipper, ok := optional.As[nanoagent.FileSkipper](t.store)
+	skipper, ok := t.store.(nanoagent.FileSkipper)
 	if !ok {
 		return
 	}
