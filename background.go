@@ -21,6 +21,9 @@ func (r *run) backgroundTurn(ctx context.Context) (*Result, error) {
 	}
 	rec := Record{}
 	r.tellResults(ctx, &rec, first.Meta)
+	if len(rec.Told) == 0 && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
 	return r.runTurn(ctx, rec)
 }
 
@@ -35,6 +38,9 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 			inv.settled = &Decision{Error: timedOut}
 		}
 		inv.invoke(ctx, r.speaker.call, r.limits.ToolTimeout) // so that tool middleware sees the result
+		if inv.interrupted {
+			return // The result stays ready, for a turn that is not cancelled.
+		}
 		inv.out.Final = false
 		result := inv.result(r.limits.ResultBytes)
 
@@ -48,7 +54,11 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 
 // unlistedWait keeps the id that an interrupted call handed out, so that a result which comes after all is not lost.
 func (r *run) unlistedWait(owner *state, c *openCall) BackgroundWait {
-	return BackgroundWait{Pending: Pending{ID: owner.waitID(c), Call: c.ToolCall, Kind: PendingHost}, Meta: r.turn.getMeta(), Unlisted: true}
+	meta := r.turn.getMeta()
+	if r.isSession() { // r.turn may already describe the turn that supersedes this one
+		meta = r.state.TurnMeta
+	}
+	return BackgroundWait{Pending: Pending{ID: owner.waitID(c), Call: c.ToolCall, Kind: PendingHost}, Meta: meta, Unlisted: true}
 }
 
 // resultMessageID names the message, and so the turn, that brings a background result.

@@ -170,15 +170,16 @@ func (r *run) checkDecision(ctx context.Context, p Pending, d Decision) (Decisio
 
 // guardDecision passes a decision's text and files through the guards on input. What they block is left out.
 func (r *run) guardDecision(ctx context.Context, d Decision) (Decision, error) {
-	top := r.outermost()
-	if top.speaker == nil {
-		if err := top.activate(ctx, top.state.Handoff); err != nil {
-			return d, err
-		}
+	if d.Result == nil && d.Note == "" && d.Error == "" {
+		return d, nil
+	}
+	gs, err := r.guardsOfWait(ctx, d.ID)
+	if err != nil {
+		return d, err
 	}
 	var failed error
 	check := func(parts ...Part) []Part {
-		msgs, _, err := top.speaker.guards.checkInput(ctx, []Message{{Role: RoleUser, Parts: parts}})
+		msgs, _, err := gs.checkInput(ctx, []Message{{Role: RoleUser, Parts: parts}})
 		if failed = cmp.Or(failed, err); err != nil {
 			return nil
 		}
@@ -195,30 +196,60 @@ func (r *run) guardDecision(ctx context.Context, d Decision) (Decision, error) {
 	return d, failed
 }
 
+// guardsOfWait returns the guards of the agent whose call waits under id, and then those of the agents above it.
+func (r *run) guardsOfWait(ctx context.Context, id string) (gs guards, _ error) {
+	r, err := r.runOfWait(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if r.speaker == nil {
+		if err := r.activate(ctx, r.state.Handoff); err != nil {
+			return nil, err
+		}
+	}
+	for ; r.parent != nil; r = r.parent.run {
+		gs = append(gs, r.speaker.guards...)
+	}
+	return append(gs, r.speaker.guards...), nil
+}
+
+// runOfWait returns a run of the subagent whose call waits under id, or r if there is none.
+func (r *run) runOfWait(ctx context.Context, id string) (*run, error) {
+	for i := range r.state.calls {
+		c := &r.state.calls[i]
+		if c.sub == nil {
+			continue
+		}
+		if _, inner := c.sub.findWaiting(id); inner == nil {
+			continue
+		}
+		tools, err := r.toolsOfReply(ctx)
+		if err != nil {
+			return nil, err
+		}
+		entry := tools.find(c.Name)
+		if entry == nil || entry.subagent() == nil {
+			return nil, fmt.Errorf("%s: %w", c.Name, ErrToolUnavailable)
+		}
+		inv := &invocation{call: c.ToolCall, entry: entry, origin: r.originOf(c), sub: c.sub}
+		return inv.subagentRun(entry.subagent()).runOfWait(ctx, id)
+	}
+	return r, nil
+}
+
 // checkEdit validates an approver's arguments for the call that waits under id, in this run or a subagent.
 func (r *run) checkEdit(ctx context.Context, id string, edited []byte) ([]byte, error) {
-	owner, c := r.state.findWaiting(id)
-	if owner != r.state {
-		i := slices.IndexFunc(r.state.calls, func(c openCall) bool {
-			if c.sub == nil {
-				return false
-			}
-			_, inner := c.sub.findWaiting(id)
-			return inner != nil
-		})
-		c = &r.state.calls[i]
+	r, err := r.runOfWait(ctx, id)
+	if err != nil {
+		return nil, err
 	}
 	tools, err := r.toolsOfReply(ctx)
 	if err != nil {
 		return nil, err
 	}
-	entry := tools.find(c.Name)
-	if entry == nil || owner != r.state && entry.subagent() == nil {
+	_, c := r.state.findWaiting(id)
+	if tools.find(c.Name) == nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, ErrToolUnavailable)
-	}
-	if owner != r.state {
-		inv := &invocation{call: c.ToolCall, entry: entry, origin: r.originOf(c), sub: c.sub}
-		return inv.subagentRun(entry.subagent()).checkEdit(ctx, id, edited)
 	}
 	object, ok := jsonx.Object(edited)
 	if !ok || args.CheckDepth(object) != nil {

@@ -102,6 +102,7 @@ func (s *Session) recordsForFork(ctx context.Context, turnID string) (records []
 	var t transcript
 	var meta map[string]string
 	checkpoints := map[int]*Checkpoint{} // by the length of the transcript, so that the fork can be rewound too
+	handoffs := map[int]*[]string{}      // likewise
 	err = s.scan(ctx, s.agent.Store, 0, func(rec *Record) {
 		if rec.Checkpoint != nil {
 			meta = rec.Checkpoint.Meta
@@ -113,11 +114,16 @@ func (s *Session) recordsForFork(ctx context.Context, turnID string) (records []
 		}
 		if t.add(rec); rec.Rewind != "" {
 			maps.DeleteFunc(checkpoints, func(at int, _ *Checkpoint) bool { return at > len(t.msgs) })
+			maps.DeleteFunc(handoffs, func(at int, _ *[]string) bool { return at > len(t.msgs) })
+		}
+		if rec.Handoff != nil {
+			handoffs[len(t.msgs)] = rec.Handoff
 		}
 		if rec.Checkpoint != nil {
 			c := rec.Checkpoint.betweenTurns()
 			c.Background, c.Meta, c.Rewound = nil, nil, nil
 			checkpoints[len(t.msgs)] = &c
+			delete(handoffs, len(t.msgs))
 		}
 	})
 	if err == nil && t.state.seq == 0 && turnID == "" {
@@ -126,6 +132,9 @@ func (s *Session) recordsForFork(ctx context.Context, turnID string) (records []
 	for i := range len(t.msgs) + 1 {
 		if c := checkpoints[i]; c != nil {
 			records = append(records, Record{Checkpoint: c})
+		}
+		if names := handoffs[i]; names != nil {
+			records = append(records, Record{Handoff: names})
 		}
 		if i < len(t.msgs) {
 			records = append(records, Record{Messages: t.msgs[i : i+1]})
@@ -194,7 +203,9 @@ func (f *effectFinder) add(rec *Record, wanted bool) {
 	}
 	for _, m := range rec.Messages {
 		if line, ok := f.open[path+m.CallID]; ok && m.Role == RoleTool {
-			f.lines[line] = strings.TrimSuffix(f.lines[line], outcomeNotRecorded) + " returned: " + text.Short(m.Text(), 200)
+			if !strings.HasPrefix(m.Text(), startedInBackground) { // the rewind voids the result that this promises
+				f.lines[line] = strings.TrimSuffix(f.lines[line], outcomeNotRecorded) + " returned: " + text.Short(m.Text(), 200)
+			}
 			delete(f.open, path+m.CallID)
 		}
 	}

@@ -29,6 +29,7 @@ type Session struct {
 	answer   *answerType // see WithAnswerSchema
 	inbox    func(context.Context) [][]Message
 	steering *steeringQueue
+	mayJoin  bool // see Steer
 }
 
 var errNoStore = errors.New("a session needs Agent.Store: see the packages store/filestore, store/pgstore and store/memstore")

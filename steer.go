@@ -22,8 +22,9 @@ func (s *Session) Steer(ctx context.Context, msgs []Message) (*Result, error) {
 		msgs = slices.Clone(msgs)
 		msgs[0].ID = rand.Text()
 	}
-	defer s.steering.add(msgs)()
-	return s.Run(ctx, msgs)
+	joining := *s
+	joining.mayJoin = true
+	return joining.Run(ctx, msgs)
 }
 
 // WithInbox returns s with turns that can be steered from a queue of the host's own, in any

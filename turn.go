@@ -11,9 +11,7 @@ import (
 )
 
 func (s *Session) run(ctx context.Context, msgs []Message, emit func(Event)) (*Result, error) {
-	withIdentity := keepIdentity(msgs)
 	return s.turn(ctx, msgs, emit, func(ctx context.Context, r *run, msgs []Message) (*Result, error) {
-		msgs = withIdentity(msgs)
 		switch id := turnID(msgs); {
 		case id != "" && id == r.state.TurnID:
 			return s.resumeOrReplay(ctx, r)
@@ -76,6 +74,11 @@ func (s *Session) resume(ctx context.Context, decisions []Decision, emit func(Ev
 
 // resumeOrReplay finishes the last turn if it is open, and otherwise returns its stored result.
 func (s *Session) resumeOrReplay(ctx context.Context, r *run) (*Result, error) {
+	if r.answer == nil { // a typed turn has its Answer, whichever call takes it up
+		if err := r.loadAnswerType(); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case r.state.TurnSeq == 0:
 		return nil, ErrNoTurn
@@ -123,7 +126,11 @@ func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), bo
 			r.turn.setMeta(st.TurnMeta)
 		}
 	}
+	withIdentity := keepIdentity(msgs)
 	res, err := r.drive(context.WithValue(ctx, sessionKey{}, s.key), msgs, func(ctx context.Context, msgs []Message) (*Result, error) {
+		if msgs = withIdentity(msgs); s.mayJoin { // only now, so that nothing joins a turn without passing the middleware
+			defer s.steering.add(msgs)()
+		}
 		if r.answer = s.answer; s.answer != nil && s.answer.decode == nil {
 			r.answer = new(*s.answer) // the Session may be shared
 		}
