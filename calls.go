@@ -73,7 +73,7 @@ func (r *run) plan(ctx context.Context, tools *Registry, c *openCall) *invocatio
 	inv.origin, inv.sub = r.originOf(c), c.sub
 	inv.keepsRecords = r.canPause() && !c.startedV1 && inv.entry != nil && inv.entry.subagent() != nil
 	inv.expects.Store(c.expects)
-	if c.approved() && !c.started {
+	if c.approved() && c.sub == nil {
 		inv.unavailable = inv.mismatch(c.Args)
 	} else if c.sub != nil && !inv.keepsRecords {
 		inv.unavailable = errors.New("there is no subagent of that name here")
@@ -81,10 +81,11 @@ func (r *run) plan(ctx context.Context, tools *Registry, c *openCall) *invocatio
 	if c.approved() {
 		inv.call.Args, inv.edited = c.Args, c.decision.Args != nil // without any default that the tool has gained since
 	}
+	refused := c.decision != nil && !c.decision.Approve
 	switch {
-	case c.started && (inv.err != nil || !inv.rerunnable()):
+	case c.started && (inv.err != nil || !inv.rerunnable() || refused):
 		inv.err, inv.interrupted, inv.keepsRecords, inv.spec = errors.New(outcomeUnknown), true, false, ToolSpec{}
-	case c.decision != nil && !c.decision.Approve:
+	case refused:
 		inv.err = declined(c.decision.Note)
 	case !c.started && inv.unavailable == nil:
 		inv.check(ctx)
@@ -106,7 +107,7 @@ func (inv *invocation) mismatch(approved []byte) error {
 
 // keepPending leaves a call open for a process that can run it, and records why this one cannot.
 func (r *run) keepPending(c *openCall, cause error) error {
-	if c.approval != nil && !c.started && c.approval.Cause != cause.Error() {
+	if c.approval != nil && c.sub == nil && c.approval.Cause != cause.Error() {
 		p := *c.approval
 		p.Cause = cause.Error()
 		r.record(Record{Pending: []Pending{p}})

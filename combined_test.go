@@ -153,3 +153,38 @@ func TestSteerJoinsAsTurnMiddlewareLeavesIt(t *testing.T) {
 		equal(t, model.Requests()[1].Messages[3].Text(), "Use [card].")
 	})
 }
+
+func TestInterruptedApprovedCallWaitsForAProcessThatHasItsTool(t *testing.T) {
+	for _, approveAgain := range []bool{true, false} {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		var keys []string
+		refund := does("refund", func(ctx context.Context) (string, error) {
+			keys = append(keys, nanoagent.IdempotencyKey(ctx))
+			cancel()
+			return "paid", ctx.Err()
+		})
+		refund.Idempotent, refund.NeedsApproval = true, func(none) bool { return true }
+		agent := newAgent(pt.New(t, pt.Call("refund", `{}`), pt.Reply("Done.")), refund)
+		s := sessionOf(agent)
+		pending := paused(t)(s.Run(t.Context(), ask("Refund it.")))[0]
+		_, err := s.Resume(ctx, approval(pending))
+		is(t, err, context.Canceled)
+
+		older := *agent
+		older.Tools = nil
+		res, err := older.Session(nanoagent.Key{ID: "a"}).Resume(t.Context())
+		is(t, err, nanoagent.ErrToolUnavailable)
+		contains(t, res.Pending[0].Cause, "no tool of that name")
+		_, err = s.Resume(t.Context(), nanoagent.Decision{ID: pending.ID, Approve: true, Args: []byte(`{}`)})
+		is(t, err, nanoagent.ErrInvalidDecision)
+
+		res = must(s.Resume(t.Context(), nanoagent.Decision{ID: pending.ID, Approve: approveAgain}))
+		if approveAgain {
+			equal(t, keys, []string{keys[0], keys[0]})
+		} else {
+			equal(t, len(keys), 1)
+			contains(t, res.Messages[0].Text(), "outcome is unknown")
+		}
+	}
+}

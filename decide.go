@@ -251,6 +251,9 @@ func (r *run) checkEdit(ctx context.Context, id string, edited []byte) ([]byte, 
 	if tools.find(c.Name) == nil {
 		return nil, fmt.Errorf("%s: %w", c.Name, ErrToolUnavailable)
 	}
+	if c.started { // it would run again with the same idempotency key
+		return nil, fmt.Errorf("%w: %s has already started, so its arguments cannot change", ErrInvalidDecision, c.Name)
+	}
 	object, ok := jsonx.Object(edited)
 	if !ok || args.CheckDepth(object) != nil {
 		return nil, fmt.Errorf("%w: the arguments for %s are not a JSON object, or are nested too deep", ErrInvalidDecision, c.Name)
