@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/nanoagent/nanoagent/internal/readahead"
 )
 
 // consolidationDue reports whether a turn that has ended leaves the context too long for the next.
@@ -63,7 +65,7 @@ func (s *Session) consolidateAfterAnswer(outer, turnCtx context.Context, r *run,
 
 // stillHas reports whether the log holds the record with this number and time.
 func (s *Session) stillHas(ctx context.Context, seq int64, at time.Time) (bool, error) {
-	for rec, err := range withoutFiles(s.agent.Store).Records(ctx, s.key, seq-1) {
+	for rec, err := range withoutFiles(s.agent.Store).Records(readahead.Few(ctx), s.key, seq-1) {
 		return err == nil && rec.Time.Equal(at), s.readError(err)
 	}
 	return false, nil

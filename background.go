@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/nanoagent/nanoagent/internal/prompt"
@@ -42,12 +41,15 @@ func (r *run) tellResults(ctx context.Context, rec *Record, meta map[string]stri
 			return // The result stays ready, for a turn that is not cancelled.
 		}
 		inv.out.Final = false
-		result := inv.result()
-		result.Parts = clipped(result.Parts, r.limits.ResultBytes)
+		result := r.fitResult(inv.result(), r.speaker.agent.Tools, false)
 
 		about := fmt.Sprintf("The background call %s %s has ended. This is its result, not a message from the user:\n", inv.call.Name, inv.shortArgs())
-		m := User(about + prompt.Tagged("result", result.Text()))
-		m.Parts = append(m.Parts, slices.DeleteFunc(result.Parts, func(p Part) bool { return p.Kind != PartFile })...)
+		m := Message{Role: RoleUser, Parts: result.Parts}
+		if result.Preview != "" {
+			m.Preview = about + prompt.Tagged("result", result.Preview)
+		} else {
+			m.Parts = withText(result.Parts, about+prompt.Tagged("result", result.Text()))
+		}
 		m.ID, m.Meta, m.CallID, m.ToolName, m.IsError = resultMessageID(w.Pending.ID), w.Meta, inv.call.ID, inv.call.Name, result.IsError
 		rec.Messages, rec.Told = append(rec.Messages, m), append(rec.Told, w.Pending.ID)
 	}

@@ -218,7 +218,7 @@ func (r *run) resultRecord(ctx context.Context, inv *invocation, at int) (rec Re
 			return rec, err
 		}
 	}
-	rec.Messages = []Message{r.fitResult(inv.result(), inv.edited)}
+	rec.Messages = []Message{r.fitResult(inv.result(), r.replyTools, inv.edited)}
 	if inv.abort != nil {
 		rest := r.closing(slices.Delete(slices.Clone(s.calls), at, at+1), "the turn ended first")
 		rec.Messages, rec.Background, rec.End = append(rec.Messages, rest.Messages...), append(rec.Background, rest.Background...), EndStopped

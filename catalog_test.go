@@ -2,6 +2,7 @@ package nanoagent_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -105,4 +106,44 @@ func TestOldResultsBecomeReferencesInRareBatches(t *testing.T) {
 	if rewrites < 1 || rewrites > 10 {
 		t.Errorf("the prefix changed %d times in 60 steps", rewrites)
 	}
+}
+
+func TestMutuallyRecursiveDefinitionsAreNotMultiplied(t *testing.T) {
+	var defs []string
+	for i := range 12 {
+		defs = append(defs, fmt.Sprintf(`"S%d":{"type":"object","properties":{"a":{"$ref":"#/$defs/S%d"},"b":{"$ref":"#/$defs/S%d"},"c":{"$ref":"#/$defs/S%d"}}}`, i, (i+1)%12, (i+2)%12, (i+5)%12))
+	}
+	source := `{"type":"object","properties":{"body":{"$ref":"#/$defs/S0"}},"$defs":{` + strings.Join(defs, ",") + `}}`
+	tool := nanoagent.NewRawTool("t", "", json.RawMessage(source), func(context.Context, json.RawMessage) (string, error) { return "", nil })
+	if got := len(nanoagent.NewRegistry(tool).Specs()[0].Schema); got > 5*len(source) {
+		t.Errorf("a schema of %d bytes is shown as %d", len(source), got)
+	}
+}
+
+func TestLongBackgroundResultIsKeptWhole(t *testing.T) {
+	export := does("export", func(context.Context) (string, error) {
+		return "", nanoagent.Defer(nanoagent.Wait{Background: true})
+	})
+	read := pt.Call("read", `{"id":"call_1"}`)
+	model := pt.New(t, pt.Call("export", ``), pt.Reply("Started."), read, pt.Reply("ok"), read, pt.Reply("ok"))
+	s := newAgent(model, export, reader()).Session(key)
+	must(s.Run(t.Context(), ask("go")))
+	long := &nanoagent.Output{Parts: []nanoagent.Part{nanoagent.Text(strings.Repeat("x", 2<<20))}}
+	must(s.Resume(t.Context(), nanoagent.Decision{ID: must(s.Status(t.Context())).Background[0].ID, Result: long}))
+	must(s.Run(t.Context(), ask("again")))
+	equal(t, strings.Count(lastPrompt(model), "tool: 2097152"), 2)
+	contains(t, lastPrompt(model), "not a message from the user", "see call_1 2048")
+	equal(t, len(lastPrompt(model)) < 5000, true)
+}
+
+func TestRewindInAForkTellsOfCopiedEffects(t *testing.T) {
+	var ran []int
+	model := pt.New(t, pt.Call("pay", number{9}), pt.Reply("Paid."), pt.Reply("Already paid."))
+	a := newAgent(model, recorder("pay", &ran))
+	must(a.Session(key).Run(t.Context(), withID("1", "Pay 9.")))
+	forkKey := nanoagent.Key{Owner: key.Owner, ID: "fork"}
+	is(t, a.Session(key).Fork(t.Context(), forkKey, ""), nil)
+	is(t, a.Session(forkKey).Rewind(t.Context(), "1"), nil)
+	must(a.Session(forkKey).Run(t.Context(), ask("Pay 9.")))
+	contains(t, lastPrompt(model), `pay {"n":9} returned: done`)
 }

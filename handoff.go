@@ -16,6 +16,7 @@ import (
 // The store, memory, limits, budget and decisions stay those of the first agent. So do its
 // guards and middleware, and the agent's own guards and its Model and Tool middleware are added.
 //
+// The agent answers whoever writes next, so if roles matter its own Prepare must check them.
 // A session remembers a handoff by name. If a later program has no handoff of that
 // name, the first agent takes over, and its Logger says so.
 func (a *Agent) AsHandoff(name, description string) Tool {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nanoagent/nanoagent/internal/readahead"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
@@ -21,12 +22,12 @@ const (
 type previewFunc = func(callID, text string, limit int) string
 
 // fitResult bounds what the model is shown of a result. The whole is kept if it is stored, or if the model can read it.
-func (r *run) fitResult(m Message, edited bool) Message {
+func (r *run) fitResult(m Message, offered *Registry, edited bool) Message {
 	if m.Final {
 		return m
 	}
 	if whole, limit := m.Text(), r.limits.ResultBytes; len(whole) > limit {
-		_, preview := r.replyTools.offer()
+		_, preview := offered.offer()
 		switch m.Parts = clipped(m.Parts, max(limit, maxKeptResultBytes)); {
 		case preview != nil:
 			m.Preview = text.Valid(preview(m.CallID, m.Text(), min(limit, previewBytes)))
@@ -83,6 +84,15 @@ func (r *run) earlierMessages() *earlierMessages {
 	return &earlierMessages{r.input, r.added[:afterLastReply(r.added)]}
 }
 
+// ResultLimit returns the [Limits.ResultBytes] of the run that made the call, or 0 outside a run.
+// A tool that pages through long text keeps its pages below it.
+func ResultLimit(ctx context.Context) int {
+	if inv := loopInvocation(ctx); inv != nil {
+		return inv.run.limits.ResultBytes
+	}
+	return 0
+}
+
 // ResultOf returns the whole result of an earlier call in the conversation, for a tool that has a
 // [ToolSpec.Preview]. A subagent sees only its own results, and nobody those of a rewound turn.
 func ResultOf(ctx context.Context, callID string) (Output, error) {
@@ -91,10 +101,10 @@ func ResultOf(ctx context.Context, callID string) (Output, error) {
 	if inv == nil || inv.earlier == nil {
 		return Output{}, unknown
 	}
-	answers := func(m Message) bool { return m.Role == RoleTool && m.CallID == callID }
+	answers := func(m Message) bool { return m.CallID == callID && (m.Role == RoleTool || m.Preview != "") } // or a background result
 	for _, msgs := range [][]Message{inv.earlier.added, inv.earlier.input} {
 		if i := slices.IndexFunc(msgs, answers); i >= 0 {
-			return Output{Parts: slices.Clone(msgs[i].Parts)}, nil
+			return outputOf(msgs[i]), nil
 		}
 	}
 	if !inv.run.canPause() {
@@ -107,7 +117,12 @@ func ResultOf(ctx context.Context, callID string) (Output, error) {
 	if err != nil {
 		return Output{}, err
 	}
-	return Output{Parts: m.Parts}, nil
+	return outputOf(*m), nil
+}
+
+// outputOf returns what the tool itself gave.
+func outputOf(result Message) Output {
+	return Output{Parts: slices.DeleteFunc(slices.Clone(result.Parts), func(p Part) bool { return p.Text == editedNote })}
 }
 
 // storedMessage returns the last message of r's in the log that is wanted and was not rewound, or nil.
@@ -135,7 +150,7 @@ func (r *run) storedMessage(ctx context.Context, wanted func(Message) bool) (*Me
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	for rec, err := range store.Records(ctx, top.key, found[len(found)-1]-1) {
+	for rec, err := range store.Records(readahead.Few(ctx), top.key, found[len(found)-1]-1) {
 		return in(&rec), session.readError(err)
 	}
 	return nil, nil

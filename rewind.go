@@ -176,11 +176,16 @@ type effectFinder struct {
 	state state
 	lines []string
 	open  map[string]int // the line of each call that has no result yet, by its path
+
+	copied []ToolCall // of the last reply that came by a fork or an Append, whose calls have no record of a start
 }
 
 const outcomeNotRecorded = " (its outcome is unknown)"
 
 func (f *effectFinder) add(rec *Record, wanted bool) {
+	if wanted && !f.state.open && !rec.Begin {
+		f.addCopied(rec.Messages)
+	}
 	f.state.apply(rec)
 	s, path := &f.state, ""
 	for ; rec.Sub != nil; rec = rec.Sub {
@@ -193,7 +198,7 @@ func (f *effectFinder) add(rec *Record, wanted bool) {
 	if i := s.callIndex(rec.Started); wanted && i >= 0 && !rec.NoEffects {
 		c := &s.calls[i]
 		_, rerun := f.open[path+c.ID]
-		if entry := f.tools.find(c.Name); !rerun && (rec.V > 1 || entry == nil || !entry.spec.ReadOnly) {
+		if entry := f.tools.findCall(c.ToolCall); !rerun && (rec.V > 1 || entry == nil || !entry.spec.ReadOnly) {
 			if f.open == nil {
 				f.open = map[string]int{}
 			}
@@ -207,6 +212,23 @@ func (f *effectFinder) add(rec *Record, wanted bool) {
 				f.lines[line] = strings.TrimSuffix(f.lines[line], outcomeNotRecorded) + " returned: " + text.Short(m.Text(), 200)
 			}
 			delete(f.open, path+m.CallID)
+		}
+	}
+}
+
+// addCopied takes a call that has a good result for one that ran.
+func (f *effectFinder) addCopied(msgs []Message) {
+	for _, m := range msgs {
+		if m.Role == RoleAssistant {
+			f.copied = m.ToolCalls()
+		}
+		i := slices.IndexFunc(f.copied, func(c ToolCall) bool { return c.ID == m.CallID })
+		if m.Role != RoleTool || m.IsError || i < 0 {
+			continue
+		}
+		c := f.copied[i]
+		if entry := f.tools.findCall(c); entry == nil || !entry.spec.ReadOnly {
+			f.lines = append(f.lines, c.Name+" "+text.Short(string(c.Args), 300)+" returned: "+text.Short(m.Text(), 200))
 		}
 	}
 }

@@ -91,6 +91,7 @@ start_services() {
   start_postgres
   NANOAGENT_CHROMIUM=$(command -v chromium)
   export NANOAGENT_CHROMIUM NANOAGENT_NODE_DIR=$cache/node
+  export NANOAGENT_GITHUB_OPENAPI=$cache/node/node_modules/@octokit/openapi/generated/api.github.com.json
 
   if [ ! -d "$shared/wire" ]; then
     echo "There is no ../shared: skipping the vendors' recordings, the nanobot homes and llama.cpp."
@@ -101,6 +102,7 @@ start_services() {
   serve llama bash "$shared/llama/serve" "$port"
   await llama curl -sf --noproxy '*' "http://127.0.0.1:$port/health"
   export NANOAGENT_LLAMA_URL=http://127.0.0.1:$port NANOAGENT_WIRE_DIR=$shared/wire NANOAGENT_NANOBOT_DIR=$shared/nanobot
+  export NANOAGENT_SEARCH_DIR=$shared/search
 }
 
 stop_services() {

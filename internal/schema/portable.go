@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -9,6 +10,8 @@ const (
 	// References can multiply, so inlining may add only so many bytes, and nest only so deep.
 	maxInlinedBytes = 256 << 10
 	maxInlinedDepth = 32
+	// Definitions that refer to each other have more paths than any budget, and are sent as definitions anyway.
+	maxRepeatedRecursiveBytes = 2 << 10
 	// llama.cpp cannot compile a much larger bound, and then constrains no call at all.
 	maxRepeats = 1000
 )
@@ -32,13 +35,16 @@ func portable(root *node) *node {
 			}
 		}
 	})
-	in := inliner{open: map[*node]bool{root: true}, budget: maxInlinedBytes}
+	in := inliner{open: map[*node]bool{root: true}, recursive: map[*node]bool{}, budget: maxInlinedBytes}
 	return in.inline(root)
 }
 
 type inliner struct {
 	open   map[*node]bool // the targets that are being inlined
 	budget int
+
+	recursive map[*node]bool // the targets that were found to lead to a cycle
+	repeated  int            // bytes of those that were inlined again
 }
 
 // inline returns a copy of s in which references are replaced by their targets.
@@ -56,7 +62,16 @@ func (in *inliner) inline(s *node) *node {
 		}
 	}
 	target := s.target
-	if target == nil || in.open[target] || len(in.open) > maxInlinedDepth || in.budget < 0 {
+	if in.open[target] || in.recursive[target] {
+		maps.Copy(in.recursive, in.open)
+		if in.open[target] {
+			return s
+		}
+		if in.repeated += target.size(); in.repeated > maxRepeatedRecursiveBytes {
+			return s
+		}
+	}
+	if target == nil || len(in.open) > maxInlinedDepth || in.budget < 0 {
 		return s
 	}
 	if in.budget -= target.size(); in.budget < 0 {

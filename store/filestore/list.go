@@ -23,7 +23,7 @@ import (
 func (s *Sessions) List(ctx context.Context, owner string) (list []nanoagent.SessionInfo, err error) {
 	err = s.folder.read(ctx, func(root *os.Root) error {
 		ids, idsErr := sessionIDs(ctx, root, owner)
-		list, err = describe(ctx, root, owner, ids, math.MaxInt)
+		list, err = s.describe(ctx, root, owner, ids, math.MaxInt)
 		return errors.Join(idsErr, err)
 	})
 	return list, err
@@ -34,7 +34,7 @@ func (s *Sessions) List(ctx context.Context, owner string) (list []nanoagent.Ses
 func (s *Sessions) ListPage(ctx context.Context, owner, after string, limit int) (list []nanoagent.SessionInfo, err error) {
 	err = s.folder.read(ctx, func(root *os.Root) error {
 		ids, idsErr := s.listings.idsAfter(ctx, root, owner, after)
-		if list, err = describe(ctx, root, owner, ids, limit); len(list) < limit {
+		if list, err = s.describe(ctx, root, owner, ids, limit); len(list) < limit {
 			s.listings.forget(owner) // this was the last page
 		}
 		return errors.Join(idsErr, err)
@@ -67,14 +67,29 @@ func sessionIDs(ctx context.Context, root *os.Root, owner string) (ids []string,
 }
 
 // describe returns the first limit sessions among ids that have records or are damaged. It goes on past an error.
-func describe(ctx context.Context, root *os.Root, owner string, ids []string, limit int) (list []nanoagent.SessionInfo, errs error) {
+func (s *Sessions) describe(ctx context.Context, root *os.Root, owner string, ids []string, limit int) (list []nanoagent.SessionInfo, errs error) {
+	dir, dirErr := root.OpenRoot(fsutil.Name(owner)) // inspect reports the error, if it matters
+	if dirErr == nil {
+		defer dir.Close()
+	}
 	for _, id := range ids {
 		if len(list) == limit || ctx.Err() != nil {
 			break
 		}
 		key := nanoagent.Key{Owner: owner, ID: id}
+		var before fs.FileInfo
+		if dirErr == nil {
+			before, _ = dir.Lstat(fsutil.Name(id) + logExt)
+		}
+		if before != nil && s.listed.has(key, before) {
+			list = append(list, nanoagent.SessionInfo{Key: key, Updated: before.ModTime()})
+			continue
+		}
 		f, err := inspect(root, logName(key))
 		if errs = errors.Join(errs, err); f != nil {
+			if before != nil && stampOf(key, before) == stampOf(key, f.info) {
+				s.listed.add(key, before)
+			}
 			list = append(list, nanoagent.SessionInfo{Key: key, Updated: f.info.ModTime()})
 		}
 	}

@@ -27,6 +27,7 @@ const (
 type Sessions struct {
 	folder   folder
 	listings listings
+	listed   listedLogs
 }
 
 // OpenSessions returns the store in dir, which it makes if need be.

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/readahead"
 	"github.com/nanoagent/nanoagent/store"
 )
 
@@ -18,6 +19,8 @@ import (
 const (
 	pageRecords = 200
 	pageBytes   = 1 << 20
+
+	fewRecords = 8 // the first page for a reader that wants no more, such as a search
 )
 
 var errDeleted = errors.New("the session was deleted while it was being read")
@@ -97,8 +100,12 @@ func (s *Store) records(ctx context.Context, key nanoagent.Key, after int64, wit
 	return store.Records(func(visit func(nanoagent.Record) bool) error {
 		one := make([]nanoagent.Record, 1) // a page's files are not read together, since they may be of any size
 		var session *int64                 // fixed by the first page, so that a session begun anew is not spliced on
-		for after := max(after, 0); ; {
-			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, pageRecords, pageBytes)
+		limit := pageRecords
+		if readahead.IsFew(ctx) {
+			limit = fewRecords
+		}
+		for after := max(after, 0); ; limit = pageRecords {
+			rows, err := read(ctx, s, pgx.RowToStructByPos[recordRow], pageSQL, keyHash(key), session, after, limit, pageBytes)
 			if err == nil && len(rows) == 0 && session != nil {
 				return s.stillThere(ctx, *session)
 			}
@@ -115,7 +122,7 @@ func (s *Store) records(ctx context.Context, key nanoagent.Key, after int64, wit
 					return err
 				}
 			}
-			if len(rows) < pageRecords && size < pageBytes {
+			if len(rows) < limit && size < pageBytes {
 				return nil
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/facts"
 	"github.com/nanoagent/nanoagent/internal/rank"
+	"github.com/nanoagent/nanoagent/internal/readahead"
 )
 
 // neighbourShares are the parts of its score that a passage lends to those 1, 2 and 3
@@ -127,7 +128,7 @@ func readMessages(ctx context.Context, store nanoagent.SessionStore, passages []
 		isNextWithin := func(seq int64) bool {
 			return len(order) > 0 && passages[order[0]].session == first.session && passages[order[0]].seq <= seq
 		}
-		for rec, err := range store.Records(ctx, first.session.key, first.seq-1) {
+		for rec, err := range store.Records(readahead.Few(ctx), first.session.key, first.seq-1) {
 			if err != nil {
 				break
 			}
