@@ -21,9 +21,10 @@ const (
 	maxReplyBytes     = 32 << 10
 	noteBytes         = 200 // the most that a reply says about what it left out
 	minQuoteBytes     = 64  // a reply always moves on, however small its limit
-
-	workTimeout = 5 * time.Second // for one search or query
 )
+
+// workTimeout is for one search or query. Only tests change it.
+var workTimeout = 5 * time.Second
 
 // Tool returns read_result, which reads the result of an earlier call in the same conversation.
 func Tool() nanoagent.Tool {

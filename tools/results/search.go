@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -15,12 +13,8 @@ import (
 
 const (
 	defaultContextBytes = 150
-	maxPatternBytes     = 1 << 10
 	headingBytes        = 40 // the most that an excerpt's line and offset take
 )
-
-// A finder returns the bounds of the first match that starts at or after from.
-type finder func(from int) (start, end int, found bool)
 
 // search shows the matches from in.Offset on, each with the text around it, until room is used up.
 func search(ctx context.Context, whole string, in arguments, room int) (excerpt, error) {
@@ -43,8 +37,7 @@ func search(ctx context.Context, whole string, in arguments, room int) (excerpt,
 		if !found || start == len(whole) {
 			break
 		}
-		_, width := utf8.DecodeRuneInString(whole[start:])
-		from = max(end, start+width) // an empty match must not be found again
+		from = resumeAfter(whole, start, end)
 
 		first, last := surroundings(whole, start, end, around)
 		heading := ""
@@ -90,7 +83,11 @@ func newFinder(ctx context.Context, whole string, in arguments) (finder, error) 
 		return nil, fmt.Errorf("search is over %d bytes", maxPatternBytes)
 	}
 	if in.Regex {
-		return patternFinder(ctx, whole, in.Search)
+		p, err := compilePattern("(?m)" + in.Search)
+		if err != nil {
+			return nil, err
+		}
+		return p.finder(whole, func() bool { return ctx.Err() == nil }), nil
 	}
 	haystack, needle := strings.Map(lower, whole), strings.Map(lower, in.Search)
 	return func(from int) (int, int, bool) {
@@ -105,41 +102,4 @@ func lower(r rune) rune {
 		return small
 	}
 	return r
-}
-
-// patternFinder matches through a reader, since that is the only way to stop a slow pattern in one long line.
-func patternFinder(ctx context.Context, whole, pattern string) (finder, error) {
-	alone, err := regexp.Compile(pattern)
-	if err != nil {
-		return nil, err
-	}
-	// The pattern is given the character before its starting point, so that ^ and \b mean what they should.
-	withPrevious, err := regexp.Compile(`(?s:.)((?m)` + alone.String() + `)`)
-	if err != nil {
-		return nil, err
-	}
-	padded := "\n" + whole
-	return func(from int) (int, int, bool) {
-		previous := characterStart(padded, from)
-		match := withPrevious.FindReaderSubmatchIndex(&stoppableReader{ctx, padded[previous:]})
-		if match == nil {
-			return 0, 0, false
-		}
-		return previous + match[2] - 1, previous + match[3] - 1, true
-	}, nil
-}
-
-// A stoppableReader reads a string, and ends early when its context does.
-type stoppableReader struct {
-	ctx  context.Context
-	rest string
-}
-
-func (r *stoppableReader) ReadRune() (rune, int, error) {
-	if r.rest == "" || r.ctx.Err() != nil {
-		return 0, 0, io.EOF
-	}
-	c, size := utf8.DecodeRuneInString(r.rest)
-	r.rest = r.rest[size:]
-	return c, size, nil
 }
