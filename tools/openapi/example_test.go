@@ -49,3 +49,31 @@ func Example() {
 	// {"name":"Rex"} <nil>
 	// deletePet: a tool call needs approval or an answer, and there is no one to ask
 }
+
+func ExampleOptions() {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, "expired: "+r.Header.Get("Authorization"), http.StatusUnauthorized)
+	}))
+	defer server.Close()
+	tokenFor := func(context.Context) (string, error) { return "a-users-token", nil }
+
+	opts := openapi.Options{
+		BaseURL: server.URL,
+		Prefix:  "store_",
+		Include: openapi.Operation.ReadOnly,
+		Authorize: func(req *http.Request) error {
+			token, err := tokenFor(req.Context())
+			req.Header.Set("Authorization", "Bearer "+token)
+			return err
+		},
+	}
+	tools, skipped, err := openapi.Tools([]byte(petStore), opts)
+	if err != nil || skipped != nil {
+		log.Fatal(err, skipped)
+	}
+	_, err = nanoagent.NewRegistry(tools...).Call(context.Background(), "store_getPet", json.RawMessage(`{"id":7}`))
+	fmt.Println(err)
+	// Output:
+	// the server answered 401 Unauthorized
+	// expired: [redacted]
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -24,6 +25,7 @@ type exchange struct {
 	*endpoint
 	fromModel []field
 	secrets   secrets
+	writeDone bool // the server answered a write with 303, and points to its result
 }
 
 func (e *endpoint) call(ctx context.Context, args json.RawMessage) ([]nanoagent.Part, error) {
@@ -32,7 +34,15 @@ func (e *endpoint) call(ctx context.Context, args json.RawMessage) ([]nanoagent.
 		return nil, err
 	}
 	x := &exchange{endpoint: e, fromModel: fieldsOf(req)}
-	client := *e.api.opts.Client
+	parts, err := x.send(req)
+	if err != nil && x.writeDone {
+		err = fmt.Errorf("the server accepted the request, so do not repeat it. Only fetching its result failed: %w", err)
+	}
+	return parts, err
+}
+
+func (x *exchange) send(req *http.Request) ([]nanoagent.Part, error) {
+	client := *x.api.opts.Client
 	client.Transport, client.CheckRedirect = x, x.checkRedirect
 	resp, err := client.Do(req)
 	if err != nil {
@@ -50,6 +60,7 @@ func (x *exchange) checkRedirect(req *http.Request, via []*http.Request) error {
 	if !sameOrigin(req.URL, x.server) || changesMethod || len(via) > maxRedirects {
 		return http.ErrUseLastResponse
 	}
+	x.writeDone = x.writeDone || !x.ReadOnly() && req.Response.StatusCode == http.StatusSeeOther
 	if check := x.api.opts.Client.CheckRedirect; check != nil {
 		return check(req, via)
 	}
@@ -166,7 +177,7 @@ func (x *exchange) failure(err error) error {
 		return refused
 	}
 	message := "the request failed: " + x.causeOf(err)
-	if !x.ReadOnly() {
+	if !x.ReadOnly() && !x.writeDone {
 		message += ". It may have taken effect, so check before you repeat it"
 	}
 	return &requestError{message, err}

@@ -103,15 +103,19 @@ func TestRedirects(t *testing.T) {
 		{"get", 301, "/new", 2, false, "GET done"},
 		{"post", 307, "/new", 2, false, "POST done"},
 		{"post", 303, "/new", 2, false, "GET done"},
+		{"post", 303, "/gone", 2, true, "accepted the request, so do not repeat it"},
 		{"delete", 301, "/new", 1, true, "not followed"},
 		{"get", 302, "/v1/", 6, true, "not followed"},
 		{"get", 302, elsewhere.URL + "/file", 1, false, "Location: " + elsewhere.URL + "/file"},
 		{"post", 307, elsewhere.URL, 1, true, "not followed"},
 	} {
 		f := newServer(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path == "/new" {
+			switch r.URL.Path {
+			case "/new":
 				fmt.Fprint(w, r.Method, " done")
-			} else {
+			case "/gone":
+				http.NotFound(w, r)
+			default:
 				http.Redirect(w, r, c.location, c.status)
 			}
 		}).load(oneOperation(c.method, "/", ""), withCredentials())
