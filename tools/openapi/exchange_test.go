@@ -4,7 +4,6 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -150,7 +149,7 @@ func TestReplies(t *testing.T) {
 			w.Header().Set("Content-Type", c.contentType)
 			w.Header().Set(c.header, "7")
 			w.WriteHeader(c.status)
-			io.WriteString(w, c.body)
+			fmt.Fprint(w, c.body)
 		}).load(oneOperation("get", "/", "responses: {200: {headers: {x-total: {}, Set-Cookie: {}}, content: {text/csv: {}, application/json: {}}}}"), openapi.Options{})
 		got, err := f.call(`{}`)
 		if err != nil {
@@ -164,7 +163,7 @@ func TestReplies(t *testing.T) {
 }
 
 func TestAnImageReachesTheModel(t *testing.T) {
-	f := newServer(t, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "\x89PNG\r\n\x1a\n\x00") }).load(oneOperation("get", "/", ""), openapi.Options{})
+	f := newServer(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "\x89PNG\r\n\x1a\n\x00") }).load(oneOperation("get", "/", ""), openapi.Options{})
 	out, err := f.tools.Call(t.Context(), "op", nil)
 	if err != nil || len(out.Parts) != 1 || out.Parts[0].Kind != nanoagent.PartFile || out.Parts[0].MediaType != "image/png" {
 		t.Error(out, err)
@@ -176,12 +175,12 @@ func TestAReplyIsWholeOrAnError(t *testing.T) {
 		size, _ := strconv.Atoi(r.URL.Path[1:])
 		if size == 0 {
 			w.Header().Set("Content-Length", "500")
-			io.WriteString(w, "cut")
+			fmt.Fprint(w, "cut")
 			return
 		}
 		w.Header().Set("Content-Encoding", "gzip")
 		zipped := gzip.NewWriter(w)
-		io.WriteString(zipped, strings.Repeat("x", size))
+		fmt.Fprint(zipped, strings.Repeat("x", size))
 		zipped.Close()
 	}
 	f := newServer(t, handler).load(oneOperation("post", "/{size}", ""), openapi.Options{MaxResponseBytes: 1000})
