@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/nanoagent/nanoagent"
@@ -15,6 +16,11 @@ import (
 const (
 	// maxInline is the size up to which a file costs less in its record than apart from it.
 	maxInline = 1024
+
+	// maxInlineDecided is the same for the text of a result from outside, which is seldom long.
+	maxInlineDecided = 64 << 10
+
+	neverApart = math.MaxInt
 
 	// A record of an earlier version keeps its files, since the releases that read it know no Blob.
 	firstVersionWithBlobs = 2
@@ -35,17 +41,18 @@ func WithoutFiles(sessions nanoagent.SessionStore) nanoagent.SessionStore {
 }
 
 // SplitFiles is for the Append of a [nanoagent.FileSkipper]. It returns the records with a Blob in
-// place of the Data of each file over 1 KiB, and those files, which must be durable no later than
-// the records. It leaves its argument as it is, and shares memory with it.
+// place of the Data of each file over 1 KiB and of the Text of each long result, and those bytes as
+// files, which must be durable no later than the records. A result is long if its message has a Preview,
+// or if it is in a decision and over 64 KiB. SplitFiles leaves its argument as it is, and shares memory with it.
 func SplitFiles(records []nanoagent.Record) (split []nanoagent.Record, files Files, err error) {
 	split = records
 	for i := range records {
 		hasLarge, hasBlob := false, false
-		eachPart(&records[i], func(p *nanoagent.Part) {
-			hasLarge, hasBlob = hasLarge || len(p.Data) > maxInline, hasBlob || p.Blob != ""
+		eachPart(&records[i], func(p *nanoagent.Part, maxText int) {
+			hasLarge, hasBlob = hasLarge || belongsApart(p, maxText), hasBlob || p.Blob != ""
 		})
 		if hasBlob {
-			return nil, nil, fmt.Errorf("record %d has a part with a Blob, which only a store may set: a file needs its Data", records[i].Seq)
+			return nil, nil, fmt.Errorf("record %d has a part with a Blob, which only a store may set: a part needs its Data or Text", records[i].Seq)
 		}
 		if !hasLarge || records[i].V < firstVersionWithBlobs {
 			continue
@@ -54,14 +61,28 @@ func SplitFiles(records []nanoagent.Record) (split []nanoagent.Record, files Fil
 			split, files = slices.Clone(records), Files{}
 		}
 		unshareParts(&split[i])
-		eachPart(&split[i], func(p *nanoagent.Part) {
-			if len(p.Data) > maxInline {
-				p.Blob = fileName(p.Data)
-				files[p.Blob], p.Data = p.Data, nil
+		eachPart(&split[i], func(p *nanoagent.Part, maxText int) {
+			if !belongsApart(p, maxText) {
+				return
 			}
+			var data []byte
+			if p.Kind == nanoagent.PartText {
+				data, p.Text = []byte(p.Text), ""
+			} else {
+				data, p.Data = p.Data, nil
+			}
+			p.Blob = fileName(data)
+			files[p.Blob] = data
 		})
 	}
 	return split, files, nil
+}
+
+func belongsApart(p *nanoagent.Part, maxText int) bool {
+	if p.Kind == nanoagent.PartText {
+		return len(p.Text) > maxText
+	}
+	return len(p.Data) > maxInline
 }
 
 // JoinFiles undoes [SplitFiles], in place. If the records name any files, it calls read once with
@@ -75,7 +96,7 @@ func JoinFiles(records []nanoagent.Record, read func(names []string) (Files, err
 	var names []string
 	uses := map[string][]use{}
 	for i := range records {
-		eachPart(&records[i], func(p *nanoagent.Part) {
+		eachPart(&records[i], func(p *nanoagent.Part, _ int) {
 			if p.Blob == "" {
 				return
 			}
@@ -106,10 +127,14 @@ func JoinFiles(records []nanoagent.Record, read func(names []string) (Files, err
 			return fmt.Errorf("the file %s of record %d is damaged: its bytes have changed", name, uses[name][0].seq)
 		}
 		for i, u := range uses[name] {
-			if i > 0 {
-				data = bytes.Clone(data) // each part is the caller's to change
+			switch u.part.Blob = ""; {
+			case u.part.Kind == nanoagent.PartText:
+				u.part.Text = string(data)
+			case i > 0:
+				u.part.Data = bytes.Clone(data) // each part is the caller's to change
+			default:
+				u.part.Data = data
 			}
-			u.part.Data, u.part.Blob = data, ""
 		}
 	}
 	return nil
@@ -120,20 +145,24 @@ func fileName(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// eachPart visits every part that a record holds.
-func eachPart(rec *nanoagent.Record, visit func(*nanoagent.Part)) {
-	inParts := func(parts []nanoagent.Part) {
+// eachPart visits every part that a record holds, with the most text that stays in the record at that place.
+func eachPart(rec *nanoagent.Record, visit func(p *nanoagent.Part, maxText int)) {
+	inParts := func(parts []nanoagent.Part, maxText int) {
 		for i := range parts {
-			visit(&parts[i])
+			visit(&parts[i], maxText)
 		}
 	}
 	inHistory := func(msgs []nanoagent.Message, waits []nanoagent.BackgroundWait) {
 		for i := range msgs {
-			inParts(msgs[i].Parts)
+			if msgs[i].Preview != "" {
+				inParts(msgs[i].Parts, maxInline)
+			} else {
+				inParts(msgs[i].Parts, neverApart)
+			}
 		}
 		for i := range waits {
 			if d := waits[i].Decision; d != nil && d.Result != nil {
-				inParts(d.Result.Parts)
+				inParts(d.Result.Parts, maxInlineDecided)
 			}
 		}
 	}
@@ -141,7 +170,7 @@ func eachPart(rec *nanoagent.Record, visit func(*nanoagent.Part)) {
 		inHistory(rec.Messages, rec.Background)
 		for i := range rec.Decisions {
 			if result := rec.Decisions[i].Result; result != nil {
-				inParts(result.Parts)
+				inParts(result.Parts, maxInlineDecided)
 			}
 		}
 		if c := rec.Checkpoint; c != nil {

@@ -3,6 +3,7 @@ package storetest
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +16,7 @@ import (
 const fileSize = 100_000
 
 // recordsWithFiles returns a log with a file in each kind of place, some of them twice, and those files' parts.
+// Its last record has long texts, of which one has the same bytes as a file.
 func recordsWithFiles() (records []nanoagent.Record, files []*nanoagent.Part) {
 	parts := func(fill byte) []nanoagent.Part {
 		parts := []nanoagent.Part{
@@ -31,11 +33,19 @@ func recordsWithFiles() (records []nanoagent.Record, files []*nanoagent.Part) {
 		return nanoagent.Decision{ID: "p", Result: &nanoagent.Output{Parts: parts(fill)}}
 	}
 	wait := nanoagent.BackgroundWait{Pending: nanoagent.Pending{ID: "p", Call: nanoagent.NewToolCall("c", "n", "{}")}, Decision: new(result('b'))}
+	long := strings.Repeat("é\x00\n", fileSize/4)
+	longParts := func() []nanoagent.Part {
+		return []nanoagent.Part{nanoagent.Text(long), {Kind: nanoagent.PartFile, MediaType: "text/plain", Data: []byte(long)}}
+	}
 	return []nanoagent.Record{
 		{V: 2, Seq: 1, Checkpoint: &nanoagent.Checkpoint{Context: msgs('a'), Background: []nanoagent.BackgroundWait{wait}}},
 		{V: 2, Seq: 2, Messages: msgs('a')},
 		{V: 2, Seq: 3, Decisions: []nanoagent.Decision{result('c')}},
 		{V: 2, Seq: 4, In: "c", Sub: &nanoagent.Record{V: 2, Seq: 1, Messages: msgs('d')}},
+		{V: 2, Seq: 5, Decisions: []nanoagent.Decision{{ID: "q", Result: &nanoagent.Output{Parts: longParts()}}}, Messages: []nanoagent.Message{
+			{Role: nanoagent.RoleTool, CallID: "c", Parts: longParts(), Preview: "A long result."},
+			nanoagent.User(long),
+		}},
 	}, files
 }
 
@@ -77,16 +87,27 @@ func (t sessionTest) withoutFiles() {
 	view.expectIDs(key.Owner, key.ID)
 	t.expect(key, whole...)
 
-	// The view may leave any file in, so a part is either whole or has a Blob in place of its Data.
+	// The view may leave any file in, so a part is either whole or has a Blob in place of its Data or Text.
 	sameOrSkipped := cmp.Comparer(func(a, b nanoagent.Part) bool {
 		if len(a.Data) > 0 && b.Blob != "" && len(b.Data) == 0 || len(b.Data) > 0 && a.Blob != "" && len(a.Data) == 0 {
 			a.Data, a.Blob, b.Data, b.Blob = nil, "", nil, ""
+		}
+		if a.Text != "" && b.Blob != "" && b.Text == "" || b.Text != "" && a.Blob != "" && a.Text == "" {
+			a.Text, a.Blob, b.Text, b.Blob = "", "", "", ""
 		}
 		return reflect.DeepEqual(a, b)
 	})
 	for _, got := range [][]nanoagent.Record{view.tail(key), view.records(key, 0)} {
 		if diff := cmp.Diff(whole, got, cmpopts.EquateEmpty(), sameOrSkipped); diff != "" {
 			t.Errorf("records without files (-want +got):\n%s", diff)
+			continue
+		}
+		for i, rec := range got {
+			for j, m := range rec.Messages {
+				if m.Preview == "" && m.Text() != whole[i].Messages[j].Text() {
+					t.Errorf("record %d lacks the text of a message that has no Preview", rec.Seq)
+				}
+			}
 		}
 	}
 	t.must("Delete", view.store.Delete(t.ctx, key))
