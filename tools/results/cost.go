@@ -72,10 +72,12 @@ func (m *meter) size(v any) int {
 			}
 		case map[string]any:
 			for key, member := range v {
-				if total += len(key); !add(member, depth+1) {
+				if total += escapedSize(key); !add(member, depth+1) {
 					return false
 				}
 			}
+		case string:
+			total += escapedSize(v)
 		default:
 			total += shallowSize(v, 1)
 		}
@@ -83,6 +85,17 @@ func (m *meter) size(v any) int {
 	}
 	add(v, 0)
 	return total
+}
+
+// escapedSize allows for the characters that JSON or HTML writes as six.
+func escapedSize(s string) int {
+	size := len(s)
+	for _, c := range []byte(s) {
+		if c < ' ' && c != '\n' || c == 0x7f || c == '"' || c == '\'' {
+			size += 5
+		}
+	}
+	return size
 }
 
 // shallowSize returns the bytes that a copy of v's top level takes, counting perByte for each byte of a string.

@@ -78,8 +78,9 @@ func (m *meter) check(wanted int) {
 	if !m.isLarge && exceeds(smallQueryBytes) {
 		m.awaitTurn()
 	}
-	if exceeds(m.limit) {
-		runtime.GC() // garbage must not count
+	// Garbage must not count. The margin keeps a query that is just under its limit from forcing one collection after another.
+	if exceeds(m.limit + m.limit/4) {
+		runtime.GC()
 		if exceeds(m.limit) {
 			m.outOfMemory()
 		}

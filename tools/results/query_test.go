@@ -87,7 +87,7 @@ func TestCostlyInstructionIsRefused(t *testing.T) {
 			shared + `error`, shared + `IN(.)`, shared + `INDEX(.)`, shared + `. as $x | [1, 2] | sort_by($x)`, merged + `. * .`,
 			long + `explode`, long + `split("")`, long + `. / ""`, long + `add(limit(1000; repeat(.)))`, long + `[limit(1000; repeat(.))] | add`,
 			long + `. as $x | [range(1000)] | join($x)`, long + `. as $x | "a" * 1000 | gsub("a"; $x)`, `"x" * 3e5 | [match(""; "g")]`,
-			`[range(2e4) | []] + [[range(2e4)]] | transpose`, `0 | strftime("%1024Y" * 1e6)`,
+			`[range(2e4) | []] + [[range(2e4)]] | transpose`, `"\u0000" * 2e7 | tojson`, `0 | strftime("%1024Y" * 1e6)`,
 		},
 		"levels deep":    {deep + `tojson`, deep + `.`, deep + `del(getpath([range(20000) | 0]))`, `null | setpath([range(20000) | 0]; 1)`},
 		"digits":         {`reduce range(99) as $i (3; . * .)`, `"1" * 1e7 | tonumber`, `"1" * 1e7 | fromjson`},
