@@ -74,7 +74,8 @@ func (r *reader) read(ctx context.Context, in arguments) (string, error) {
 	}
 	whole := text.Valid(result.Text())
 	mark, markBytes := markerFor(whole)
-	room := max(min(cmp.Or(in.Limit, defaultReplyBytes), maxReplyBytes-noteBytes-markBytes), minQuoteBytes)
+	replyBytes := min(maxReplyBytes, nanoagent.ResultLimit(ctx)) // a longer reply would itself be previewed
+	room := max(min(cmp.Or(in.Limit, defaultReplyBytes), replyBytes-noteBytes-markBytes), minQuoteBytes)
 
 	var reply excerpt
 	switch {
