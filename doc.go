@@ -20,8 +20,8 @@
 //     repeated. That is not exactly-once: a crash can fall between an effect
 //     and its record.
 //  5. Each request extends the one before it, across steps and turns, until a
-//     consolidation, a forgotten fact, a change by the host or a prompt that the vendor will not
-//     take, so vendors' prompt caches hit.
+//     consolidation, a clearing of old results, a forgotten fact, a change by the
+//     host or a prompt that the vendor will not take, so vendors' prompt caches hit.
 //  6. There is one loop. Runs, streams, sessions and subagents all drive it.
 //  7. The package is a good guest: no global state, no output, no goroutine left
 //     after a call returns, no panic from a tool or from input, and no key in an

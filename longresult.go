@@ -36,6 +36,8 @@ func (r *run) fitResult(m Message, offered *Registry, edited bool) Message {
 		}
 		if m.Preview == "" {
 			m.Parts = clipped(m.Parts, limit)
+		} else {
+			m.Parts = withText(m.Parts, m.Text()) // one part, which a store can keep apart
 		}
 	}
 	if edited && m.Preview != "" {
@@ -84,13 +86,17 @@ func (r *run) earlierMessages() *earlierMessages {
 	return &earlierMessages{r.input, r.added[:afterLastReply(r.added)]}
 }
 
-// ResultLimit returns the [Limits.ResultBytes] of the run that made the call, or 0 outside a run.
-// A tool that pages through long text keeps its pages below it.
+// ResultLimit returns the size past which the call's result is kept whole and shown as a preview, so
+// that its tool need not cut it. It is 0 unless the model was offered a tool with a [ToolSpec.Preview].
 func ResultLimit(ctx context.Context) int {
-	if inv := loopInvocation(ctx); inv != nil {
-		return inv.run.limits.ResultBytes
+	inv := loopInvocation(ctx)
+	if inv == nil {
+		return 0
 	}
-	return 0
+	if _, preview := inv.run.replyTools.offer(); preview == nil {
+		return 0
+	}
+	return inv.run.limits.ResultBytes
 }
 
 // ResultOf returns the whole result of an earlier call in the conversation, for a tool that has a

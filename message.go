@@ -73,7 +73,7 @@ type Part struct {
 	Data      []byte    `json:"data,omitempty"`
 	Call      *ToolCall `json:"call,omitempty"`
 
-	// Blob stands in for the Data of a file inside a store. See [FileSkipper].
+	// Blob stands in for the Data of a file, or the Text of a long result, inside a store. See [FileSkipper].
 	Blob string `json:"blob,omitempty"`
 
 	// Signature is whatever the provider needs to send this part back unchanged,

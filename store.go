@@ -41,7 +41,8 @@ type SessionStore interface {
 // A type that embeds a FileSkipper does not count as one, since it may change what its Tail and Records do.
 type FileSkipper interface {
 	// WithoutFiles returns the same store, except that its Tail and Records may leave out
-	// the Data of files, and set their Blob instead. Records read so must not be appended.
+	// the Data of files and the Text of long results, and set their Blob instead.
+	// Records read so must not be appended.
 	WithoutFiles() SessionStore
 }
 

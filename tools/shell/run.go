@@ -9,11 +9,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
 const (
-	keptBytes = 15 << 10 // at each end of the output
+	// So much is kept of each end of the output, and more if the model can search it and need not read it all.
+	keptBytes           = 15 << 10
+	searchableKeptBytes = 4 << 20
 
 	// patience bounds the wait for a process that got away with the pipe.
 	patience = 2 * time.Second
@@ -37,7 +40,10 @@ func run(ctx context.Context, cmd *exec.Cmd, box *sandbox, timeout time.Duration
 		return "", fmt.Errorf("the command did not run: %w", err)
 	}
 
-	var out output
+	out := output{kept: keptBytes}
+	if nanoagent.ResultLimit(ctx) > 0 {
+		out.kept = searchableKeptBytes
+	}
 	drained, exited := make(chan struct{}), make(chan struct{})
 	go func() { defer close(drained); _, _ = io.Copy(&out, r) }()
 	go func() { defer close(exited); _ = cmd.Wait() }() // ProcessState has the outcome
@@ -67,23 +73,24 @@ func run(ctx context.Context, cmd *exec.Cmd, box *sandbox, timeout time.Duration
 
 // output keeps the start and the end of what is written to it.
 type output struct {
+	kept       int // bytes of each
 	head, tail []byte
 	total      int64
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.total += int64(len(p))
-	n := min(len(p), keptBytes-len(o.head))
+	n := min(len(p), o.kept-len(o.head))
 	o.head = append(o.head, p[:n]...)
-	if o.tail = append(o.tail, p[n:]...); len(o.tail) > 2*keptBytes {
-		o.tail = append(o.tail[:0], o.tail[len(o.tail)-keptBytes:]...)
+	if o.tail = append(o.tail, p[n:]...); len(o.tail) > 2*o.kept {
+		o.tail = append(o.tail[:0], o.tail[len(o.tail)-o.kept:]...)
 	}
 	return len(p), nil
 }
 
 // String returns valid text, which ends with a line end unless it is empty.
 func (o *output) String() string {
-	tail := o.tail[max(0, len(o.tail)-keptBytes):]
+	tail := o.tail[max(0, len(o.tail)-o.kept):]
 	var gap string
 	if cut := o.total - int64(len(o.head)+len(tail)); cut > 0 {
 		gap = fmt.Sprintf("\n[... truncated: %d of %d bytes cut here ...]\n", cut, o.total)

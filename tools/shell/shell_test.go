@@ -147,7 +147,7 @@ func TestOutputIsBounded(t *testing.T) {
 	if len(got) > 32<<10 || !strings.HasPrefix(got, "first") || !strings.HasSuffix(got, "last\nExit code: 0") || !strings.Contains(got, "of 50000011 bytes") {
 		t.Errorf("got %d bytes: %.50q", len(got), got)
 	}
-	var o output
+	o := output{kept: keptBytes}
 	for range 1000 {
 		_, _ = o.Write(make([]byte, 32<<10))
 	}

@@ -100,7 +100,7 @@ func (f *fetcher) fetch(ctx context.Context, in fetchArgs) (string, error) {
 	case ctx.Err() != nil:
 		return "", fmt.Errorf("the fetch was stopped: %w", context.Cause(ctx))
 	case doc != nil && doc.status/100 != 2:
-		return "", fmt.Errorf("the server answered %d %s.\n%s", doc.status, http.StatusText(doc.status), untrusted(text.Short(content, 1000)))
+		return "", fmt.Errorf("the server answered %d %s.\n%s", doc.status, http.StatusText(doc.status), markUntrusted(text.Short(content, 1000)))
 	case err != nil:
 		return "", describe(err)
 	}
@@ -116,7 +116,7 @@ func (f *fetcher) fetch(ctx context.Context, in fetchArgs) (string, error) {
 	case text.Blank(content):
 		note += "\n[The response has no text.]"
 	}
-	return untrusted("URL: "+text.Short(doc.url.Redacted(), 1000)+"\n\n"+page) + note, nil
+	return markUntrusted("URL: "+text.Short(doc.url.Redacted(), 1000)+"\n\n"+page) + note, nil
 }
 
 // load gets and renders the page at address, or the one that its redirects and refreshes lead to.
@@ -149,7 +149,7 @@ func describe(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		err = e.Err
 	}
-	return errors.New("the fetch failed.\n" + untrusted(text.Short(err.Error(), 500)))
+	return errors.New("the fetch failed.\n" + markUntrusted(text.Short(err.Error(), 500)))
 }
 
 var (

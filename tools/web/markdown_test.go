@@ -106,7 +106,7 @@ func FuzzRender(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body, contentType string) {
 		for _, plain := range []bool{false, true} {
 			d := document{url: address, contentType: contentType, body: []byte(body), cut: plain && body != ""}
-			if got, _ := d.render(t.Context(), plain); !utf8.ValidString(untrusted(got)) {
+			if got, _ := d.render(t.Context(), plain); !utf8.ValidString(markUntrusted(got)) {
 				t.Errorf("got %q", got)
 			}
 		}

@@ -65,5 +65,5 @@ func list(results []Result) string {
 	for i, r := range results {
 		items[i] = fmt.Sprintf("%d. %s\n   %s\n   %s", i+1, line(r.Title, 300), line(r.URL, 1000), line(r.Snippet, 1000))
 	}
-	return untrusted(strings.Join(items, "\n"))
+	return markUntrusted(strings.Join(items, "\n"))
 }

@@ -34,7 +34,7 @@ func TestEngines(t *testing.T) {
 			_, _ = io.WriteString(w, c.answer)
 		})
 		got, err := call(t, Search(engines(s.URL)[name], SearchOptions{}), searchArgs{Query: "a&b é", Count: 1})
-		if want := untrusted("1. A & B\n   https://a.test/\n   x y"); got != want {
+		if want := markUntrusted("1. A & B\n   https://a.test/\n   x y"); got != want {
 			t.Errorf("%s: got %q, %v", name, got, err)
 		}
 	}
