@@ -26,7 +26,7 @@ const (
 	maxRepeats = 2
 
 	// maxSkippedRecords is how far reading on in a log is cheaper than asking for a later place.
-	maxSkippedRecords = 32
+	maxSkippedRecords = 4
 )
 
 // scores ranks the passages. It leaves out the turn under way in the current session, which the model has before it.
