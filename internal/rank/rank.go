@@ -2,6 +2,7 @@
 package rank
 
 import (
+	"cmp"
 	"container/heap"
 	"encoding/binary"
 	"iter"
@@ -9,8 +10,8 @@ import (
 )
 
 const (
-	saturation    = 1.2  // BM25's k1: how soon more uses of a word stop counting
-	lengthPenalty = 0.75 // BM25's b: how much less a word counts in a long document
+	defaultSaturation = 2
+	lengthPenalty     = 0.75 // BM25's b: how much less a word counts in a long document
 
 	// minorWeight is the share of its score that a minor term adds.
 	minorWeight = 0.2
@@ -27,6 +28,10 @@ type Field struct {
 // An Index holds hashes of its documents' words, and none of their text. The zero
 // value is empty. It is not safe for concurrent use.
 type Index struct {
+	// Saturation is BM25's k1: the count at which a word earns half of what it can. 0 means 2.
+	// Weights multiply counts, so it should grow with them.
+	Saturation float32
+
 	analyzer analyzer
 	postings map[term]*postingList
 	lengths  []float32 // by document
@@ -104,11 +109,12 @@ func (x *Index) Bytes() int {
 // terms match, unless the query has no others.
 func (x *Index) Scores(query string) []float32 {
 	scores := make([]float32, len(x.lengths))
-	major, minor := x.analyzer.query(query)
+	major, minor := queryTerms(query)
 	if len(major) == 0 {
 		major, minor = minor, nil
 	}
 	averageLength := float32(max(x.totalLength/float64(max(x.live, 1)), 1))
+	saturation := cmp.Or(x.Saturation, defaultSaturation)
 	var matches []posting
 	for i, t := range append(major, minor...) {
 		matches = x.appendPostings(matches[:0], t)

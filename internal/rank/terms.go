@@ -46,8 +46,8 @@ func (a *analyzer) document(s string, visit func(t term, minor bool)) {
 	})
 }
 
-// query returns the distinct terms of a query.
-func (*analyzer) query(s string) (major, minor []term) {
+// queryTerms returns the distinct terms of a query.
+func queryTerms(s string) (major, minor []term) {
 	isMajor := map[term]bool{}
 	var order []term
 	add := func(t term, minor bool) {

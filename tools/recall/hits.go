@@ -20,7 +20,7 @@ var neighbourShares = [...]float32{0.4, 0.2, 0.1}
 const (
 	// searchedShare is what is left of the score of a passage whose turn searched the history. Such a
 	// turn repeats a question and its answer, and would else come before the place where that was first said.
-	searchedShare = 0.25
+	searchedShare = 0.1
 
 	// maxRepeats is how often the same text is quoted from different times.
 	maxRepeats = 2

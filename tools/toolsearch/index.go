@@ -19,6 +19,7 @@ const (
 	maxResults = 5
 
 	nameWeight, descriptionWeight, schemaWeight = 3, 2, 1
+	saturation                                  = 3 // the default, times about the average weight
 
 	// maxSchemaText keeps a huge schema from drowning its tool's name and description.
 	maxSchemaText = 2 << 10
@@ -62,8 +63,8 @@ func (x *index) update() {
 	if slices.EqualFunc(specs, x.specs, sameSpec) {
 		return
 	}
-	if x.words.Wasteful() {
-		x.words, x.specs, x.docs = rank.Index{}, nil, nil
+	if x.specs == nil || x.words.Wasteful() {
+		x.words, x.specs, x.docs = rank.Index{Saturation: saturation}, nil, nil
 	}
 	docs, kept := make([]int, len(specs)), make([]bool, len(x.specs))
 	for i, spec := range specs {

@@ -18,19 +18,24 @@ import (
 )
 
 func ExampleTools() {
-	type place struct {
+	ctx := context.Background()
+	model := pt.New(nil,
+		pt.Call("search_tools", `{"query":"weather"}`),
+		pt.Call("use_tool", `{"name":"get_forecast","arguments":{"city":"Oslo"}}`),
+		pt.Reply("It is cold."))
+
+	type Place struct {
 		City string `json:"city"`
 	}
+
 	catalog := nanoagent.NewRegistry(nanoagent.NewTool("get_forecast", "Get the weather in a city.",
-		func(_ context.Context, in place) (string, error) { return "4°C in " + in.City, nil }))
+		func(_ context.Context, in Place) (string, error) { return "4°C in " + in.City, nil }))
+
 	agent := &nanoagent.Agent{
-		Provider: pt.New(nil,
-			pt.Call("search_tools", `{"query":"weather"}`),
-			pt.Call("use_tool", `{"name":"get_forecast","arguments":{"city":"Oslo"}}`),
-			pt.Reply("It is cold.")),
-		Tools: nanoagent.NewRegistry(toolsearch.Tools(catalog)...),
+		Provider: model,
+		Tools:    nanoagent.NewRegistry(toolsearch.Tools(catalog)...),
 	}
-	res, err := agent.Run(context.Background(), []nanoagent.Message{nanoagent.User("Is it cold in Oslo?")})
+	res, err := agent.Run(ctx, []nanoagent.Message{nanoagent.User("Is it cold in Oslo?")})
 	if err != nil {
 		log.Fatal(err)
 	}
