@@ -9,6 +9,7 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/facts"
+	"github.com/nanoagent/nanoagent/internal/optional"
 )
 
 // A result has the facts, then the messages, then the notes. Their scores cannot be compared, so each has its own room.
@@ -82,7 +83,7 @@ type sources struct {
 
 func (s *searcher) openSources(ctx context.Context, key nanoagent.Key) (*sources, error) {
 	src := &sources{key: key, store: nanoagent.StoreFrom(ctx)}
-	if skipper, ok := src.store.(nanoagent.FileSkipper); ok {
+	if skipper, ok := optional.As[nanoagent.FileSkipper](src.store); ok {
 		src.store = skipper.WithoutFiles()
 	}
 	page, err := s.memory.Facts(ctx, key.Owner)
