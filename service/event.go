@@ -70,6 +70,9 @@ type Message struct {
 	Stopped   bool                 `json:"stopped,omitzero"` // this reply was cancelled, and is as much as had been shown
 	Joined    bool                 `json:"joined,omitzero"`  // the user sent it during the turn: see [Runner.Steer]
 
+	// Preview says that Text is only what the model was shown of a long result. [nanoagent.Session.Messages] has the whole.
+	Preview bool `json:"preview,omitzero"`
+
 	// Background marks the result of the background call CallID. It has the user's role, but is not their words.
 	Background bool `json:"background,omitzero"`
 }

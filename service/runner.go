@@ -15,6 +15,9 @@ import (
 // Once a method has returned nil, its request survives a crash. A runner with no durable
 // queue has to wait for the session's running turn first, so that turn's own tools must not wait for it.
 //
+// A turn is over at its answer. If the session is then consolidated, that goes on in the background:
+// nothing waits for it, and Delete, Erase, Reset, Rewind and a shutdown stop it.
+//
 // A runner also resumes a session when a wait times out or a background result is ready.
 // If a turn is cancelled and a tool ignores its context, the runner waits for a grace of 10 seconds.
 // It then frees the session without it, and records that the call's outcome is unknown.

@@ -8,35 +8,43 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/abandon"
+	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/store"
 )
 
-// follow runs a stream of the turn's session to its end. If that takes longer than
+// follow runs a stream of the turn's session to its end, or in a running gateway to its answer. If that takes longer than
 // Limits.Grace after ctx has ended, it leaves the stream behind and frees the session.
 // The result is never nil.
-func (t *turn) follow(ctx context.Context, start func(*nanoagent.Session) events) (*nanoagent.Result, error) {
+func (t *turn) follow(ctx context.Context, start func(context.Context, *nanoagent.Session) events) (*nanoagent.Result, error) {
 	agent := *t.agent
 	store := &revocableStore{SessionStore: agent.Store}
 	if agent.Decide = t.decide; agent.Store != nil {
 		agent.Store = store
 	}
-	stream := start(agent.Session(t.key).WithInbox(t.inbox))
+	session := agent.Session(t.key).WithInbox(t.inbox)
+	stream := t.gateway.untilAnswer(ctx, t.key, func(ctx context.Context) events { return start(ctx, session) })
 
 	var (
 		res      = new(nanoagent.Result)
 		err      error
 		panicked any
 		done     = make(chan struct{})
+		finish   = sync.OnceFunc(func() { close(done) })
 	)
 	go func() {
-		defer close(done)
-		defer func() { panicked = recover() }()
+		defer finish()
+		defer func() {
+			if p := recover(); p != nil {
+				panicked = p
+			}
+		}()
 		for e, last := range stream {
 			if t.watch != nil {
 				store.unlessRevoked(func() { t.watch(e) })
 			}
-			if e.Result != nil {
+			if e.Kind == nanoagent.EventResult {
 				res, err = e.Result, last
+				finish()
 			}
 		}
 	}()
@@ -54,6 +62,25 @@ func (t *turn) follow(ctx context.Context, start func(*nanoagent.Session) events
 		panic(panicked) // It belongs to the caller of Ask, who may want to recover.
 	}
 	return res, err
+}
+
+// untilAnswer returns the stream of start, with the result as soon as there is an answer if the gateway is
+// running. The loop over it then goes on, without events, for as long as the session is being consolidated.
+func (g *Gateway) untilAnswer(ctx context.Context, key nanoagent.Key, start func(context.Context) events) events {
+	group := g.consolidations.Load()
+	if group == nil {
+		return start(ctx)
+	}
+	return func(yield func(nanoagent.Event, error) bool) {
+		for e, err := range group.Stream(ctx, key, g.log, start) {
+			if afteranswer.Answered(e) {
+				e.Kind = nanoagent.EventResult
+			}
+			if !yield(e, err) {
+				return
+			}
+		}
+	}
 }
 
 // giveUp takes the session from a turn that does not end, so that its calls are not run again.

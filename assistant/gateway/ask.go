@@ -34,6 +34,9 @@ type AskOptions struct {
 // what there is of it. It needs no running gateway, and works beside one. Nothing
 // is queued: a spawned task runs before the answer, and a failure or a cancel ends
 // the turn for good. The commands /new, /stop and /help work here too.
+//
+// If the session is consolidated after the answer, a running gateway does that in the background.
+// Otherwise Ask waits for it, and [AskOptions.Event] gets the answer first: see [nanoagent.EventConsolidate].
 func (g *Gateway) Ask(ctx context.Context, chat bus.Chat, text string, opts AskOptions) (string, error) {
 	cmd := parseCommand(text)
 	if cmd.name == cmdHelp {

@@ -147,6 +147,9 @@ func (t *turn) stop(ctx context.Context, open, cancelled bool) (string, error) {
 
 // reset starts afresh. Messages that were still waiting join the old conversation.
 func (t *turn) reset(ctx context.Context, unseen []*entry) (string, error) {
+	if group := t.gateway.consolidations.Load(); group != nil { // the reset takes notes of its own
+		group.Stop(t.key, t.gateway.opts.Limits.Grace)
+	}
 	reply := "Started a new conversation."
 	if len(unseen) == 0 {
 		return reply, t.session.Reset(ctx)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent/assistant/bus"
+	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/internal/retry"
 )
 
@@ -27,6 +28,8 @@ type Gateway struct {
 
 	running    atomic.Bool
 	contactsMu sync.Mutex
+
+	consolidations atomic.Pointer[afteranswer.Group] // nil outside Run, when nothing could see one to its end
 }
 
 type route struct {
@@ -115,6 +118,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		return err
 	}
 	s := &server{Gateway: g, journal: j, lanes: map[bus.Address]*lane{}, queued: map[string]int{}, leads: map[string]time.Duration{}}
+	g.consolidations.Store(new(afteranswer.Group))
 	s.alarms = map[bus.Address]alarm{}
 	s.changed = sync.NewCond(&s.mu)
 	s.intake, s.stop = context.WithCancel(ctx)
@@ -208,6 +212,7 @@ func (s *server) drain() {
 	s.mu.Unlock()
 	s.intakes.Wait()
 	s.workers.Wait() // by now only workers start workers
+	s.consolidations.Swap(nil).Close(s.opts.Limits.Grace)
 	s.abort()
 	s.claims.Wait()
 }

@@ -87,16 +87,16 @@ func (t *turn) decide(ctx context.Context, p nanoagent.Pending) (nanoagent.Decis
 }
 
 func (t *turn) start(ctx context.Context, msg nanoagent.Message) (*nanoagent.Result, error) {
-	return t.follow(ctx, func(s *nanoagent.Session) events { return s.Stream(ctx, []nanoagent.Message{msg}) })
+	return t.follow(ctx, func(ctx context.Context, s *nanoagent.Session) events { return s.Stream(ctx, []nanoagent.Message{msg}) })
 }
 
 func (t *turn) resume(ctx context.Context, decisions ...nanoagent.Decision) (*nanoagent.Result, error) {
-	return t.follow(ctx, func(s *nanoagent.Session) events { return s.ResumeStream(ctx, decisions...) })
+	return t.follow(ctx, func(ctx context.Context, s *nanoagent.Session) events { return s.ResumeStream(ctx, decisions...) })
 }
 
 // finish takes up the turn t.id after a crash or a shutdown, or replays it if it had ended.
 func (t *turn) finish(ctx context.Context, status nanoagent.Status) (*nanoagent.Result, error) {
-	return t.follow(ctx, func(s *nanoagent.Session) events {
+	return t.follow(ctx, func(ctx context.Context, s *nanoagent.Session) events {
 		if s = s.IfTurn(t.id); status.Open || !status.Ready || t.id == "" {
 			return s.ResumeStream(ctx)
 		}

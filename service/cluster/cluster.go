@@ -86,6 +86,7 @@ func (c *Cluster) open(ctx context.Context) error {
 		return fmt.Errorf("migrating schema %s: %w", c.opts.Schema, err)
 	}
 	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Wake: c.wake, Grace: c.opts.Grace, Poll: time.Second}
+	c.engine.Consolidations.Claim = c.claimConsolidation
 	if c.opts.Direct == nil {
 		return nil
 	}
@@ -126,7 +127,7 @@ func (c *Cluster) Start(ctx context.Context) error {
 
 // Shutdown takes no more turns and waits for those that run here. If ctx ends
 // first it cancels them, for another replica to resume at once, waits for them
-// to return, and returns ctx's error. Followers end, and no goroutine is left
+// to return, and returns ctx's error. Consolidations are stopped, followers end, and no goroutine is left
 // but those of turns that outlasted [Options.Grace].
 func (c *Cluster) Shutdown(ctx context.Context) (err error) {
 	c.lifecycle.Lock()
@@ -138,6 +139,7 @@ func (c *Cluster) Shutdown(ctx context.Context) (err error) {
 		}
 		c.started = false
 	}
+	c.engine.Close()
 	c.end()
 	c.background.Wait()
 	c.closePool()

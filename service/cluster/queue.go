@@ -169,6 +169,9 @@ func (c *Cluster) lockQueue(name string, req *engine.Request, backlog *engine.Ba
 	b := c.locked(name)
 	b.Queue(c.sql(`DELETE FROM {schema}.river_job WHERE metadata->>'session' = $1::text
 		AND (finalized_at IS NOT NULL AND $4::boolean OR $2::boolean AND ($3::boolean OR metadata->'deleting' IS NULL))`), name, req.Stop, req.Delete, req.ClearsFailures())
+	if req.Discards() {
+		b.Queue(c.sql(dropClaimSQL), claimName(name))
+	}
 	b.Queue(c.sql(sessionJobsSQL), name).Query(func(rows pgx.Rows) (err error) {
 		*backlog, err = readBacklog(rows)
 		return err

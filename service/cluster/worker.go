@@ -149,20 +149,24 @@ func (c *Cluster) attempt(ctx context.Context, job *rivertype.JobRow, f func(con
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	a := &attempt{job.ID, cancel}
-	c.mu.Lock()
-	c.running[a] = true
-	c.mu.Unlock()
-	defer func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.running, a)
-	}()
+	defer c.track(&attempt{job.ID, cancel})()
 	err := f(ctx)
 	if cause := context.Cause(ctx); err != nil && !errors.Is(err, cause) {
 		return errors.Join(err, cause)
 	}
 	return err
+}
+
+// track includes a in the heartbeats until forget is called.
+func (c *Cluster) track(a *attempt) (forget func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.running[a] = true
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.running, a)
+	}
 }
 
 // heartbeat marks this replica's jobs as alive, and cancels those that are gone.

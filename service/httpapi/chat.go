@@ -246,7 +246,11 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 			c.acted = true
 		case nanoagent.EventRetry:
 			c.retried = c.sent.Len() > 0
-		case nanoagent.EventResult:
+		case nanoagent.EventResult, nanoagent.EventConsolidate:
+			if e.Result == nil { // the turn needs room to go on
+				continue
+			}
+			// Leaving at the answer cancels the summary that would follow it, which no later turn could use.
 			c.usage = e.Result.Usage
 			return e.Result, err
 		default:

@@ -86,7 +86,9 @@ func (c client) openRequests() int {
 
 func TestSlowClientsAreDroppedAndStallNoOne(t *testing.T) {
 	big := providertest.Stream(strings.Repeat("x", 8<<20)) // more than a socket's buffers hold
-	c := serve(t, Options{Agent: rt.Agent(t, big), ClientTimeout: time.Second, MaxBodyBytes: 100})
+	agent := rt.Agent(t, big)
+	agent.Limits.ContextTokens = 1 << 24 // so that no consolidation follows
+	c := serve(t, Options{Agent: agent, ClientTimeout: time.Second, MaxBodyBytes: 100})
 	reader := c.dial("GET /v1/sessions/s/events\r\n\r\n")
 	rt.Must(t, reader.(*net.TCPConn).SetReadBuffer(4096))
 	rt.Eventually(t, "it follows", func() bool { return c.openRequests() == 1 })

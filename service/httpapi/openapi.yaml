@@ -345,6 +345,7 @@ components:
         is_error: {type: boolean}
         final: {type: boolean, description: This tool result is the turn's answer}
         stopped: {type: boolean, description: "This reply was cancelled, and is as much as had been shown"}
+        preview: {type: boolean, description: "`text` is only what the model was shown of a long result"}
         joined: {type: boolean, description: The user sent it during the turn}
         background: {type: boolean, description: "The result of the background call `call_id`, and not the user's words"}
     Call:

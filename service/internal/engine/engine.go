@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/service"
 )
 
@@ -38,8 +40,14 @@ type Engine struct {
 
 	Grace time.Duration // how long a cancelled run may take to return; 0 means DefaultGrace
 
-	Hub Hub
+	Hub            Hub
+	Consolidations afteranswer.Group // those that go on after Run has returned
 }
+
+func (e *Engine) grace() time.Duration { return cmp.Or(e.Grace, DefaultGrace) }
+
+// Close stops the consolidations that have outlived their turns.
+func (e *Engine) Close() { e.Consolidations.Close(e.grace()) }
 
 // Agents makes one function of the two ways in which a host names its agent.
 func Agents(agent *nanoagent.Agent, agentFor AgentFunc) (AgentFunc, error) {

@@ -211,6 +211,7 @@ func (l *Local) Follow(ctx context.Context, key nanoagent.Key, after string) ite
 
 // Shutdown takes no more requests and waits for those it has. If ctx ends
 // first it cancels them, waits for them to return or for the grace, and returns ctx's error.
+// Then it stops the consolidations that are left.
 func (l *Local) Shutdown(ctx context.Context) error {
 	l.mu.Lock()
 	l.closed = true
@@ -226,6 +227,7 @@ func (l *Local) Shutdown(ctx context.Context) error {
 		}
 	})
 	l.workers.Wait()
+	l.engine.Close()
 	l.finish()
 	if !stop() {
 		return ctx.Err()

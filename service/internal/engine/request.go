@@ -47,6 +47,9 @@ type Request struct {
 	Meta map[string]string `json:"meta,omitempty"`
 }
 
+// Discards reports whether the request throws away the context that a consolidation under way would shorten.
+func (r *Request) Discards() bool { return r.Delete || r.Reset || r.Rewind != "" }
+
 // Edits reports whether r changes the session other than by running or stopping a turn. Only a delete drops such a request.
 func (r *Request) Edits() bool { return r.Rewind != "" || r.Reset || len(r.Meta) > 0 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -50,18 +51,22 @@ type Hooks struct {
 
 // Run does req, which may have been begun or finished before. A pause is no error.
 // It returns within the grace after ctx has ended, whatever the turn's tools do.
+// It does not wait for a consolidation that follows the answer.
 func (e *Engine) Run(ctx context.Context, key nanoagent.Key, req *Request, hooks Hooks) (err error) {
 	defer Recover(&err)
+	if req.Discards() {
+		e.Consolidations.Stop(key, e.grace())
+	}
 	shared, err := e.Agents(ctx, key.Owner)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errcode.ErrSetup, err)
 	}
-	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), hooks: hooks}
+	t := &tap{SessionStore: shared.Store, engine: e, name: Name(key), hooks: hooks, answered: make(chan struct{})}
 	_, stop := e.Hub.watch(t.name) // keeps the draft for followers who come late
 	defer stop()
 	w := &work{Request: req, key: key, agent: *shared, tap: t}
 	w.agent.Store = t
-	if err = w.supervise(ctx, cmp.Or(e.Grace, DefaultGrace)); err != nil && t.observed().storeFailed {
+	if err = w.supervise(ctx, e.grace()); err != nil && t.observed().storeFailed {
 		err = fmt.Errorf("%w: %w", errcode.ErrSetup, err)
 	}
 	return w.planWake(ctx, err)
@@ -94,6 +99,8 @@ func (w *work) supervise(ctx context.Context, grace time.Duration) error {
 	select {
 	case err := <-done:
 		return err
+	case <-w.tap.answered:
+		return nil
 	case <-ctx.Done():
 	}
 	select {
@@ -174,6 +181,13 @@ func (w *work) do(ctx context.Context) error {
 	}
 }
 
+type events = iter.Seq2[nanoagent.Event, error]
+
+// stream runs a turn, and then its consolidation if one is due.
+func (w *work) stream(ctx context.Context, start func(context.Context) events) (*nanoagent.Result, error) {
+	return w.tap.relay(w.tap.engine.Consolidations.Stream(ctx, w.key, w.agent.Logger, start))
+}
+
 func ignoreNoTurn(err error) error {
 	if errors.Is(err, nanoagent.ErrNoTurn) {
 		return nil
@@ -185,7 +199,7 @@ func (w *work) send(ctx context.Context, s *nanoagent.Session) error {
 	if w.AnswerSchema != nil {
 		s = s.WithAnswerSchema(w.AnswerSchema)
 	}
-	res, err := w.tap.relay(s.Stream(ctx, w.Messages))
+	res, err := w.stream(ctx, func(ctx context.Context) events { return s.Stream(ctx, w.Messages) })
 	if err != nil || w.tap.observed().held || text.Blank(res.Text()) {
 		return err
 	}
@@ -200,12 +214,12 @@ func (w *work) storeReply(ctx context.Context, reply string) error {
 	agent.Guards = []nanoagent.Guard{{Input: func(_ context.Context, m nanoagent.Message) (nanoagent.Message, error) {
 		return m, nanoagent.Block(reply)
 	}}}
-	_, err := w.tap.relay(agent.Session(w.key).Stream(ctx, w.Messages))
+	_, err := w.stream(ctx, func(ctx context.Context) events { return agent.Session(w.key).Stream(ctx, w.Messages) })
 	return err
 }
 
 func (w *work) resume(ctx context.Context, s *nanoagent.Session, decisions ...nanoagent.Decision) error {
-	_, err := w.tap.relay(s.ResumeStream(ctx, decisions...))
+	_, err := w.stream(ctx, func(ctx context.Context) events { return s.ResumeStream(ctx, decisions...) })
 	if err == nil && len(decisions) > 0 && !w.tap.observed().held {
 		return errSkipped
 	}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/store"
 )
@@ -28,6 +29,8 @@ type tap struct {
 	engine *Engine
 	name   string
 	hooks  Hooks
+
+	answered chan struct{} // closed if the turn is over and only its consolidation is left
 
 	mu     sync.Mutex // tools and subagents append from their own goroutines
 	lease  nanoagent.Lease
@@ -64,6 +67,15 @@ func (t *tap) observed() observations {
 	return t.seen
 }
 
+func (t *tap) isAnswered() bool {
+	select {
+	case <-t.answered:
+		return true
+	default:
+		return false
+	}
+}
+
 // fence refuses all that the turn does from now on, and hands over its lease, if it has one.
 func (t *tap) fence() nanoagent.Lease {
 	t.mu.Lock()
@@ -78,7 +90,11 @@ func (t *tap) fence() nanoagent.Lease {
 func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) (res *nanoagent.Result, err error) {
 	defer t.announce(&nanoagent.Event{Kind: nanoagent.EventResult}) // even after a panic
 	for ev, evErr := range events {
-		if ev.Kind != nanoagent.EventResult {
+		if afteranswer.Answered(ev) {
+			res = ev.Result
+			t.announce(&nanoagent.Event{Kind: nanoagent.EventResult})
+			close(t.answered)
+		} else if ev.Kind != nanoagent.EventResult {
 			t.announce(&ev)
 		} else if res = ev.Result; !errors.Is(evErr, nanoagent.ErrPaused) && !res.Replayed {
 			err = evErr
@@ -151,7 +167,7 @@ func (t *tap) Hold(ctx context.Context, key nanoagent.Key) (nanoagent.Lease, err
 	if err != nil {
 		return nil, t.note(err)
 	}
-	if t.hooks.Held != nil {
+	if t.hooks.Held != nil && !t.isAnswered() { // a consolidation outlives the request that the queue knows
 		if err := t.hooks.Held(ctx); err != nil {
 			return nil, t.note(errors.Join(err, lease.Release()))
 		}

@@ -54,7 +54,10 @@ func viewMessage(m nanoagent.Message) *service.Message {
 	v := &service.Message{ID: m.ID, Time: m.Time, Meta: m.Meta, Role: m.Role, Reasoning: m.Reasoning(), CallID: m.CallID,
 		IsError: m.IsError, Final: m.Final, Stopped: m.Stopped, Background: m.Role == nanoagent.RoleUser && m.CallID != ""}
 	if !m.IsError {
-		v.Text = m.Text()
+		v.Text, v.Preview = m.Preview, m.Preview != ""
+		if !v.Preview {
+			v.Text = m.Text()
+		}
 	}
 	for _, p := range m.Parts {
 		if p.Kind == nanoagent.PartFile {

@@ -34,6 +34,8 @@ func Run(t *testing.T, open Open, live bool) {
 		"CannedReply": cannedReply, "StoppedReply": stoppedReply, "HungTool": hungTool,
 		"Edit": edit, "Result": result, "EarlyResult": earlyResult, "Background": background,
 		"ResultOutlivesCancel": resultOutlivesCancel, "TimeOuts": timeOuts, "SubagentPause": subagentPause,
+		"AnswerBeforeConsolidation": answerBeforeConsolidation, "ConsolidationIsStopped": consolidationIsStopped,
+		"LongResult": longResult, "FoundTool": foundTool,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
