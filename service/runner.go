@@ -66,9 +66,13 @@ type Runner interface {
 	// damaged. The store's own Delete would leave a queued turn to begin it anew.
 	Delete(ctx context.Context, key nanoagent.Key) error
 
-	// Erase is Delete for each of an owner's sessions, stored or only queued, and
-	// then [nanoagent.Agent.Erase]. Stop taking the owner's requests first.
+	// Erase runs the hooks of OnErase, is Delete for each of an owner's sessions, stored or only
+	// queued, and then is [nanoagent.Agent.Erase]. Stop taking the owner's requests first.
 	Erase(ctx context.Context, owner string) error
+
+	// OnErase has every Erase, on any replica, call hook here and wait for it, until remove is called.
+	// It is for work that the runner does not know of, and that could write an owner's data again.
+	OnErase(hook EraseHook) (remove func())
 
 	// Status reports where the session stands.
 	Status(ctx context.Context, key nanoagent.Key) (Status, error)
@@ -78,6 +82,10 @@ type Runner interface {
 	// No turn ever waits for a follower.
 	Follow(ctx context.Context, key nanoagent.Key, after string) iter.Seq2[Event, error]
 }
+
+// An EraseHook ends the work of the owner for whom erased is true, and returns once it has ended or ctx has.
+// It is not given the name, since replicas tell each other only a hash. It may be called more than once.
+type EraseHook func(ctx context.Context, erased func(owner string) bool) error
 
 // Why a [Runner] refuses. Test for them with [errors.Is].
 var (

@@ -39,6 +39,8 @@ type Cluster struct {
 	outbox  outbox
 	check   chan struct{} // asks for a heartbeat now
 
+	erasures erasures
+
 	closePool func() // if pool is our own
 
 	life       context.Context // of the background goroutines
@@ -87,6 +89,9 @@ func (c *Cluster) open(ctx context.Context) error {
 	}
 	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Wake: c.wake, Grace: c.opts.Grace, Poll: time.Second}
 	c.engine.Consolidations.Claim = c.claimConsolidation
+	if err := c.join(ctx); err != nil {
+		return fmt.Errorf("joining the fleet: %w", err)
+	}
 	if c.opts.Direct == nil {
 		return nil
 	}
@@ -142,6 +147,7 @@ func (c *Cluster) Shutdown(ctx context.Context) (err error) {
 	c.engine.Close()
 	c.end()
 	c.background.Wait()
+	c.checkOut(ctx)
 	c.closePool()
 	return err
 }
@@ -277,19 +283,6 @@ func (c *Cluster) Delete(ctx context.Context, key nanoagent.Key) error {
 		return errors.Join(err, c.hasten(ctx, barrier, engine.Name(key)))
 	}
 	return c.finish(ctx, barrier, key, jobFailure{}, new(time.Time))
-}
-
-// Erase implements [service.Runner].
-func (c *Cluster) Erase(ctx context.Context, owner string) error {
-	rows, _ := c.pool.Query(ctx, c.sql(ownerSessionsSQL), engine.Digest(owner)) // rows has the error
-	ids, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
-		id, err := pgx.RowTo[[]byte](row)
-		return string(id), err
-	})
-	if err != nil {
-		return fmt.Errorf("cluster: reading the owner's queues: %w", err)
-	}
-	return engine.Erase(ctx, c, owner, ids)
 }
 
 // Status implements [service.Runner].

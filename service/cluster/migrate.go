@@ -46,9 +46,10 @@ func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermig
 	if _, err := tx.Exec(ctx, lockSQL, c.opts.Schema); err != nil {
 		return false, err
 	}
-	var hasSchema, hasFleet bool
+	var hasSchema, hasFleet, hasReplicas bool
 	err = tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1::text),
-		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1::text AND tablename = 'nanoagent_fleet')`, c.opts.Schema).Scan(&hasSchema, &hasFleet)
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1::text AND tablename = 'nanoagent_fleet'),
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = $1::text AND tablename = 'nanoagent_replicas')`, c.opts.Schema).Scan(&hasSchema, &hasFleet, &hasReplicas)
 	if err != nil {
 		return false, err
 	}
@@ -59,6 +60,10 @@ func (c *Cluster) migrateStep(ctx context.Context, tx pgx.Tx, migrator *rivermig
 	//nolint:staticcheck // Migrate cannot run under our lock; one step at a time avoids what MigrateTx is deprecated for
 	res, err := migrator.MigrateTx(ctx, tx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{MaxSteps: 1})
 	if err != nil || len(res.Versions) > 0 {
+		return false, err
+	}
+	if !hasReplicas { // an older release works beside it, so it needs no new version
+		_, err := tx.Exec(ctx, c.sql(replicasSQL))
 		return false, err
 	}
 	if hasFleet {

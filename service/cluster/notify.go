@@ -27,6 +27,7 @@ const (
 type notice struct {
 	From      string            `json:"from,omitempty"` // a replica that has applied it already
 	Cancelled bool              `json:"cancelled,omitempty"`
+	Erasing   bool              `json:"erasing,omitempty"`
 	Updates   []json.RawMessage `json:"updates"`
 }
 
@@ -177,6 +178,9 @@ func (c *Cluster) apply(payload string) {
 	}
 	if n.Cancelled {
 		engine.Signal(c.check)
+	}
+	if n.Erasing {
+		engine.Signal(c.erasures.asked)
 	}
 	for _, data := range n.Updates {
 		var u engine.Update

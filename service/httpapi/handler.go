@@ -98,7 +98,8 @@ type Handler struct {
 	closed bool
 	open   map[string]map[*visit]bool // by owner
 
-	arriving map[*visit][]string // those not yet authenticated, and the owners erased since they came
+	arriving      map[*visit][]ownerTest // those not yet authenticated, and the owners erased since they came
+	leaveErasures func()
 }
 
 //go:embed openapi.yaml
@@ -146,7 +147,7 @@ func New(opts Options) (*Handler, error) {
 		return nil, errors.New("httpapi: a limit is negative")
 	}
 	h := &Handler{opts: opts.withDefaults(), runner: opts.Runner, origins: http.NewCrossOriginProtection(),
-		created: time.Now(), open: map[string]map[*visit]bool{}, arriving: map[*visit][]string{}}
+		created: time.Now(), open: map[string]map[*visit]bool{}, arriving: map[*visit][]ownerTest{}}
 	for _, origin := range opts.TrustedOrigins {
 		if err := h.origins.AddTrustedOrigin(origin); err != nil {
 			return nil, fmt.Errorf("httpapi: %w", err)
@@ -162,6 +163,7 @@ func New(opts Options) (*Handler, error) {
 	}
 	h.streams, h.endStreams = context.WithCancel(context.Background())
 	h.chats, h.abortChats = context.WithCancel(context.Background())
+	h.leaveErasures = h.runner.OnErase(h.endVisits)
 	h.mount()
 	return h, nil
 }

@@ -16,6 +16,9 @@ type visit struct {
 	done   chan struct{}
 }
 
+// An ownerTest reports whether an owner is the one that is erased.
+type ownerTest = func(owner string) bool
+
 func (h *Handler) admit(w *reply, r *http.Request, v *visit) (owner string, err error) {
 	if h.origins.Check(r) != nil {
 		return "", &apiError{http.StatusForbidden, "cross_origin", "a browser may not post here from another site"}
@@ -30,7 +33,7 @@ func (h *Handler) admit(w *reply, r *http.Request, v *visit) (owner string, err 
 	switch {
 	case h.closed:
 		return "", service.ErrClosed
-	case slices.Contains(h.arriving[v], owner):
+	case slices.ContainsFunc(h.arriving[v], func(erased ownerTest) bool { return erased(owner) }):
 		return "", unauthorized(w)
 	case len(h.open[owner]) >= h.opts.MaxRequests:
 		return "", &apiError{http.StatusTooManyRequests, "too_many_requests", "too many of your requests are open at once"}
@@ -69,14 +72,21 @@ func (h *Handler) release(owner string, v *visit) {
 	h.requests.Done()
 }
 
-// Erase ends the owner's requests to this handler, which could still write to its memory,
-// and then is [service.Runner.Erase]. Have [Options.Owner] refuse the owner first, while
-// [Options.AgentFor] still knows it. With several replicas, call it on each.
-func (h *Handler) Erase(ctx context.Context, owner string) error {
+// Erase is [service.Runner.Erase], which first ends the owner's requests to the handlers of all replicas.
+// Have [Options.Owner] refuse the owner first, while [Options.AgentFor] still knows it.
+func (h *Handler) Erase(ctx context.Context, owner string) error { return h.runner.Erase(ctx, owner) }
+
+// endVisits is the handler's [service.EraseHook]. A request could still queue a turn, or write to memory.
+func (h *Handler) endVisits(ctx context.Context, erased ownerTest) error {
+	visits := map[*visit]bool{}
 	h.mu.Lock()
-	visits := maps.Clone(h.open[owner])
-	for v, erased := range h.arriving {
-		h.arriving[v] = append(erased, owner)
+	for owner, open := range h.open {
+		if erased(owner) {
+			maps.Copy(visits, open)
+		}
+	}
+	for v, earlier := range h.arriving {
+		h.arriving[v] = append(earlier, erased)
 	}
 	h.mu.Unlock()
 	for v := range visits {
@@ -89,7 +99,7 @@ func (h *Handler) Erase(ctx context.Context, owner string) error {
 			return ctx.Err()
 		}
 	}
-	return h.runner.Erase(ctx, owner)
+	return nil
 }
 
 // Shutdown answers new requests with 503, waits for the turns that run in this
@@ -108,6 +118,7 @@ func (h *Handler) Shutdown(ctx context.Context) (err error) {
 	}
 	h.endStreams()
 	h.requests.Wait()
+	h.leaveErasures()
 	if !stop() {
 		return ctx.Err()
 	}

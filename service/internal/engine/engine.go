@@ -166,23 +166,6 @@ func (e *Engine) Delete(ctx context.Context, key nanoagent.Key) (err error) {
 	return agent.Store.Delete(ctx, key)
 }
 
-// Erase is [service.Runner.Erase]. The ids in r's queue must be read first: a
-// request that is gone by then has left its session in the store.
-func Erase(ctx context.Context, r service.Runner, owner string, queued []string) error {
-	agent, err := r.Agent(ctx, owner)
-	if err != nil {
-		return err
-	}
-	for _, id := range queued {
-		err = errors.Join(err, r.Delete(ctx, nanoagent.Key{Owner: owner, ID: id}))
-	}
-	stored, _ := agent.Store.List(ctx, owner) // the agent lists again, and reports the error
-	for _, s := range stored {                // through r, so that followers hear of it
-		err = errors.Join(err, r.Delete(ctx, s.Key))
-	}
-	return errors.Join(err, agent.Erase(ctx, owner))
-}
-
 // Changed has the session's followers read its status again.
 func (e *Engine) Changed(key nanoagent.Key) {
 	e.Publish(Update{Session: Name(key), Kind: QueueChanged})

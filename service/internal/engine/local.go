@@ -43,6 +43,7 @@ type Local struct {
 	workers sync.WaitGroup
 	done    chan struct{} // closed once nothing runs
 	finish  func()
+	onErase EraseHooks
 
 	mu     sync.Mutex
 	closed bool
@@ -186,17 +187,24 @@ func (l *Local) Delete(ctx context.Context, key nanoagent.Key) error {
 	return l.submit(ctx, key, &Request{Stop: true, Delete: true})
 }
 
+// OnErase implements [service.Runner].
+func (l *Local) OnErase(hook service.EraseHook) (remove func()) { return l.onErase.Add(hook) }
+
 // Erase implements [service.Runner].
 func (l *Local) Erase(ctx context.Context, owner string) error {
-	var ids []string
-	l.mu.Lock()
-	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(l.queues)), maps.Keys(l.failed)) {
-		if key.Owner == owner {
-			ids = append(ids, key.ID)
-		}
+	if err := l.onErase.Run(ctx, Digest(owner)); err != nil {
+		return err
 	}
-	l.mu.Unlock()
-	return Erase(ctx, l, owner, ids)
+	return Erase(ctx, l, owner, func() (ids []string, _ error) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(l.queues)), maps.Keys(l.failed)) {
+			if key.Owner == owner {
+				ids = append(ids, key.ID)
+			}
+		}
+		return ids, nil
+	})
 }
 
 // Status implements [service.Runner].
