@@ -27,6 +27,7 @@ import (
 	"github.com/nanoagent/nanoagent/tools/ask"
 	"github.com/nanoagent/nanoagent/tools/mcp"
 	"github.com/nanoagent/nanoagent/tools/recall"
+	"github.com/nanoagent/nanoagent/tools/results"
 )
 
 // Options are what a Go host adds to the settings. The zero value is ready to use.
@@ -48,6 +49,8 @@ type Assistant struct {
 	servers    mcp.Config
 	connecting sync.Once
 	mcp        *mcp.Client
+
+	ownCatalog, guestCatalog *toolCatalog // of the MCP servers
 }
 
 // New checks what a turn will need and opens the storage. It calls no model and
@@ -73,9 +76,13 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, e
 		return nil, err
 	}
 	a.base.Store, a.base.Memory = a.storage.Sessions, a.storage.Memory
+	a.ownCatalog, a.guestCatalog = a.mcpCatalog(false), a.mcpCatalog(true)
 	err = a.base.Tools.Register(opts.Tools...)
-	if err == nil && cfg.DatabaseURL != "" { // the file tools cannot reach memory there
-		err = a.base.Tools.Register(recall.Tools(a.storage.Memory)...)
+	// read_result is there from the start: adding it at the first long result would cost the prompt cache.
+	for _, tool := range append(recall.Tools(a.storage.Memory), results.Tool()) {
+		if err == nil && !a.sharesTool(tool.Spec().Name) {
+			err = a.base.Tools.Register(tool)
+		}
 	}
 	if err == nil {
 		a.own, err = a.registry("")
@@ -85,6 +92,11 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, e
 		return nil, err
 	}
 	return a, nil
+}
+
+// sharesTool reports whether all owners have a tool of that name. The host's win over those that the assistant would add.
+func (a *Assistant) sharesTool(name string) bool {
+	return slices.ContainsFunc(a.base.Tools.Specs(), func(spec nanoagent.ToolSpec) bool { return spec.Name == name })
 }
 
 // Close ends the MCP servers and the connections to the database.
@@ -124,11 +136,7 @@ func (a *Assistant) agent(ctx context.Context, owner, instructions string) (_ *n
 	if agent.Tools, err = a.registry(owner); err != nil {
 		return nil, err
 	}
-	for _, tool := range a.mcpTools(ctx, owner) {
-		if err := agent.Tools.Register(tool); err != nil {
-			a.log.Warn("an MCP tool is left out", "error", err)
-		}
-	}
+	instructions += a.addMCPTools(ctx, agent.Tools, owner)
 	agent.Instructions, agent.Briefing = a.instructions(owner, instructions), a.briefing
 	return &agent, nil
 }
@@ -147,8 +155,7 @@ func (a *Assistant) chatAgent(ctx context.Context, chat bus.Chat) (agent *nanoag
 	}
 	agent.Briefing = func(ctx context.Context) string { return a.briefing(ctx) + "\nChat: " + chat.String() }
 	tools := []nanoagent.Tool{gateway.MessageTool(), gateway.SpawnTool(), cron.NewTool(a.storage.Cron, a.cfg.Agent.Timezone)}
-	hostsOwn := slices.ContainsFunc(a.base.Tools.Specs(), func(spec nanoagent.ToolSpec) bool { return spec.Name == ask.ToolName })
-	if gateway.Attended(ctx) && !hostsOwn {
+	if gateway.Attended(ctx) && !a.sharesTool(ask.ToolName) {
 		tools = append(tools, ask.Tool(ask.Options{}))
 	}
 	return agent, Workspace(a.cfg, chat.Owner), agent.Tools.Register(tools...)

@@ -67,8 +67,8 @@ func (r *rig) tools(chat bus.Chat) (names []string) {
 	return names
 }
 
-func TestTenDefaultTools(t *testing.T) {
-	want := strings.Fields("cron edit_file exec list_dir message read_file spawn web_fetch web_search write_file")
+func TestDefaultTools(t *testing.T) {
+	want := strings.Fields("cron edit_file exec forget list_dir message read_file read_result remember search_history spawn web_fetch web_search write_file")
 	h := hometest.New(t)
 	r := start(t, h)
 	if got := r.tools(owner); !slices.Equal(got, want) {
@@ -76,7 +76,7 @@ func TestTenDefaultTools(t *testing.T) {
 	}
 	holds(t, r.say(owner, `call web_search {"query": "tea"}`), "BRAVE_API_KEY")
 	h.Write(".nanoagent/config.json", `{"tools": {"exec": {"enable": false}, "web": {"enable": false}, "file": {"enable": false}}}`)
-	if got := start(t, h).tools(owner); !slices.Equal(got, []string{"cron", "message", "spawn"}) {
+	if got := start(t, h).tools(owner); !slices.Equal(got, strings.Fields("cron forget message read_result remember search_history spawn")) {
 		t.Errorf("got %q", got)
 	}
 }

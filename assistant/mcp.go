@@ -3,7 +3,9 @@ package assistant
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
@@ -53,16 +55,45 @@ func (a *Assistant) MCPStatus(ctx context.Context) []mcp.Status {
 	return nil
 }
 
-// mcpTools keeps servers from other people unless they are shared, since they act with the owner's rights.
-func (a *Assistant) mcpTools(ctx context.Context, owner string) []nanoagent.Tool {
-	var names []string
-	for _, s := range a.MCPStatus(ctx) {
-		if owner == "" || a.cfg.Tools.MCPServers[s.Name].Shared {
-			names = append(names, s.Tools...)
+// mayUse keeps servers from other people unless they are shared, since they act with the owner's rights.
+func (a *Assistant) mayUse(server string, guest bool) bool {
+	return !guest || a.cfg.Tools.MCPServers[server].Shared
+}
+
+// mcpCatalog returns the catalogue of Owner "", or the one for everyone else. A tool of the host's wins by name.
+func (a *Assistant) mcpCatalog(guest bool) *toolCatalog {
+	source := func(ctx context.Context) []nanoagent.Tool {
+		allowed := map[string]bool{}
+		for _, s := range a.MCPStatus(ctx) {
+			for _, name := range s.Tools {
+				allowed[name] = a.mayUse(s.Name, guest)
+			}
 		}
+		if len(allowed) == 0 {
+			return nil
+		}
+		for _, spec := range a.base.Tools.Specs() {
+			delete(allowed, spec.Name)
+		}
+		return slices.DeleteFunc(a.mcp.Tools(), func(t nanoagent.Tool) bool { return !allowed[t.Spec().Name] })
 	}
-	if names == nil {
-		return nil
+	return newToolCatalog(source, a.base.Limits.ContextTokens, a.log)
+}
+
+// addMCPTools gives tools those of the owner's servers, and returns what the instructions should say of them.
+func (a *Assistant) addMCPTools(ctx context.Context, tools *nanoagent.Registry, owner string) (instructions string) {
+	catalog, guest := a.ownCatalog, owner != ""
+	if guest {
+		catalog = a.guestCatalog
 	}
-	return slices.DeleteFunc(a.mcp.Tools(), func(t nanoagent.Tool) bool { return !slices.Contains(names, t.Spec().Name) })
+	listed, large := catalog.current(ctx)
+	// If the host has tools with the names of the search's, the model gets the whole list after all.
+	if !large || tools.Register(catalog.search...) != nil {
+		if err := tools.Register(listed...); err != nil {
+			a.log.Warn("the MCP tools are left out", "error", err)
+		}
+		return ""
+	}
+	servers := slices.DeleteFunc(slices.Sorted(maps.Keys(a.servers)), func(name string) bool { return !a.mayUse(name, guest) })
+	return "\nsearch_tools finds the tools of these servers: " + strings.Join(servers, ", ") + "."
 }

@@ -30,8 +30,7 @@ To answer, just write. The message tool is for sending files, or for writing to 
 Use cron for reminders and for work that repeats.`
 	heartbeatInstructions = " Things to check now and then go in HEARTBEAT.md."
 
-	fileMemory = "Lasting facts about the user go in memory/MEMORY.md, one to a line. memory/HISTORY.md tells of earlier conversations."
-	toolMemory = "Keep lasting facts about the user with remember and forget. search_history finds earlier conversations."
+	memoryInstructions = "Keep lasting facts about the user with remember and forget. search_history finds earlier conversations."
 )
 
 // A Prompt builds instructions from a workspace's AGENTS.md, SOUL.md, USER.md,
@@ -130,11 +129,7 @@ func (a *Assistant) instructions(owner, more string) string {
 	for _, err := range problems {
 		a.log.Warn("left out of the prompt", "error", err)
 	}
-	memory := fileMemory
-	if a.cfg.DatabaseURL != "" {
-		memory = toolMemory
-	}
-	return strings.TrimSpace(fmt.Sprintf(identity, runtime.GOOS, prompt.Workspace) + "\n" + memory + more + "\n\n" + files)
+	return strings.TrimSpace(fmt.Sprintf(identity, runtime.GOOS, prompt.Workspace) + "\n" + memoryInstructions + more + "\n\n" + files)
 }
 
 // missing judges a skill by what the owner's commands will really have.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/assistant"
@@ -22,16 +23,29 @@ func (c *call) answer(ctx context.Context) error {
 		return err
 	}
 	return c.withAssistant(ctx, func(cfg *config.Config, a *assistant.Assistant) error {
-		answer, err := a.Ask(ctx, message, c.askOptions(cfg))
+		var answer string
+		printAnswer := sync.OnceValue(func() error {
+			// Cleaned for a pipe too, since tee and less end in a terminal.
+			_, err := fmt.Fprintln(c.Out, strings.TrimRight(termtext.Clean(answer), "\n"))
+			return err
+		})
+		opts := c.askOptions(cfg)
+		showActivity := opts.Event
+		opts.Event = func(e nanoagent.Event) {
+			if e.Kind == nanoagent.EventConsolidate && e.Result != nil {
+				answer = e.Result.Text()
+				_ = printAnswer() // its error is returned below
+			}
+			showActivity(e)
+		}
+		answer, err = a.Ask(ctx, message, opts)
 		if err != nil {
 			if answer != "" {
 				c.note("Unfinished answer: %s", answer)
 			}
 			return err
 		}
-		// Cleaned for a pipe too, since tee and less end in a terminal.
-		_, err = fmt.Fprintln(c.Out, strings.TrimRight(termtext.Clean(answer), "\n"))
-		return err
+		return printAnswer()
 	})
 }
 
@@ -50,6 +64,8 @@ func (c *call) askOptions(cfg *config.Config) gateway.AskOptions {
 			c.note("↳ %s", e.Text)
 		} else if e.Kind == nanoagent.EventToolProgress && progress {
 			c.note("  %s: %s", e.Call.Name, e.Text)
+		} else if e.Kind == nanoagent.EventConsolidate && progress && isTerminal(c.Err) { // or the wait would look like a hang
+			c.note("(updating memory)")
 		}
 	}
 	if c.attended() {
