@@ -62,6 +62,7 @@ var _ service.Runner = (*Cluster)(nil)
 func Open(ctx context.Context, pool *pgxpool.Pool, opts Options) (*Cluster, error) {
 	c := &Cluster{opts: opts.withDefaults(), pool: pool, id: rand.Text(),
 		check: make(chan struct{}, 1), running: map[*attempt]bool{}, closePool: func() {}}
+	c.erasures.asked = make(chan struct{}, 1)
 	c.life, c.end = context.WithCancel(context.Background())
 	if err := c.open(ctx); err != nil {
 		_ = c.Shutdown(ctx) // nothing runs yet, so it cannot fail
@@ -89,9 +90,6 @@ func (c *Cluster) open(ctx context.Context) error {
 	}
 	c.engine = engine.Engine{Agents: agents, Backlog: c.backlog, Wake: c.wake, Grace: c.opts.Grace, Poll: time.Second}
 	c.engine.Consolidations.Claim = c.claimConsolidation
-	if err := c.join(ctx); err != nil {
-		return fmt.Errorf("joining the fleet: %w", err)
-	}
 	if c.opts.Direct == nil {
 		return nil
 	}

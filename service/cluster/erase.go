@@ -16,8 +16,8 @@ import (
 )
 
 // Some of an owner's work has no job, such as a chat completion, and only its own replica can end
-// it. So each replica keeps a row alive. Erase adds an entry to every row, and a replica takes it
-// out once its hooks have returned. An entry is the owner's digest, a space, and a random text.
+// it. So each replica that has hooks keeps a row alive. Erase adds an entry to every row, and a replica
+// takes it out once its hooks have returned. An entry is the owner's digest, a space, and a random text.
 
 const (
 	replicasSQL = `CREATE TABLE {schema}.nanoagent_replicas (
@@ -49,10 +49,13 @@ type erasures struct {
 }
 
 // OnErase implements [service.Runner], for an Erase on any replica.
-func (c *Cluster) OnErase(hook service.EraseHook) (remove func()) { return c.erasures.hooks.Add(hook) }
+func (c *Cluster) OnErase(hook service.EraseHook) (remove func()) {
+	defer c.join()
+	return c.erasures.hooks.Add(hook)
+}
 
 // Erase implements [service.Runner]. One call on any replica is enough. It waits
-// for each of the others, or until one has been silent for [Options.Takeover].
+// for the hooks of each other replica, or until one has been silent for [Options.Takeover].
 func (c *Cluster) Erase(ctx context.Context, owner string) error {
 	if c.life.Err() != nil {
 		return service.ErrClosed
@@ -96,14 +99,18 @@ func (c *Cluster) runHooksEverywhere(ctx context.Context, ownerDigest string) er
 	return err
 }
 
-// join returns once every later Erase will wait for this replica.
-func (c *Cluster) join(ctx context.Context) error {
-	if err := c.checkIn(ctx); err != nil {
-		return err
+// join gives the replica its row. If the database is out of reach, a later check-in does.
+func (c *Cluster) join() {
+	c.lifecycle.Lock()
+	defer c.lifecycle.Unlock()
+	if c.erasures.joined || c.life.Err() != nil {
+		return
 	}
-	c.erasures.asked, c.erasures.joined = make(chan struct{}, 1), true
+	c.erasures.joined = true
+	ctx, cancel := context.WithTimeout(c.life, queryTimeout)
+	defer cancel()
+	c.warn("checking in", c.checkIn(ctx))
 	c.background.Go(func() { c.every(c.opts.Takeover/5, c.erasures.asked, "checking in", c.checkIn) })
-	return nil
 }
 
 // checkIn keeps the replica's row alive. Hooks run apart, so that a slow one does not make the replica look dead.

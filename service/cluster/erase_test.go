@@ -38,7 +38,7 @@ func TestEraseWaitsForAnotherReplicasHook(t *testing.T) {
 	rt.Must(t, here.Erase(t.Context(), "ann"))
 	rt.Equal(t, calls.Load(), before)
 	rt.Must(t, there.Shutdown(t.Context()))
-	rt.Equal(t, count(t, pool, replicaRows), 1)
+	rt.Equal(t, count(t, pool, replicaRows), 0)
 }
 
 func TestEraseWaitsForASilentReplicaUntilItExpires(t *testing.T) {
