@@ -293,7 +293,7 @@ func BenchmarkRun(b *testing.B) {
 }
 
 // One schema that the server cannot compile would spoil every call. No tool runs here.
-func TestLlamaTakesAllTenTools(t *testing.T) {
+func TestLlamaTakesAllDefaultTools(t *testing.T) {
 	url := os.Getenv("NANOAGENT_LLAMA_URL")
 	if url == "" {
 		t.Skip(`set NANOAGENT_LLAMA_URL to a llama.cpp server with the key "test" and the model "tiny"`)
@@ -309,7 +309,7 @@ func TestLlamaTakesAllTenTools(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if resp, err := llama.Chat(t.Context(), req); err != nil || len(req.Tools) != 10 || len(resp.Message.ToolCalls()) == 0 {
+	if resp, err := llama.Chat(t.Context(), req); err != nil || len(req.Tools) != 14 || len(resp.Message.ToolCalls()) == 0 {
 		t.Errorf("with %d tools: %+v, %v", len(req.Tools), resp, err)
 	}
 }
