@@ -115,7 +115,7 @@ func (x *Index) Scores(query string) []float32 {
 	}
 	averageLength := float32(max(x.totalLength/float64(max(x.live, 1)), 1))
 	saturation := cmp.Or(x.Saturation, defaultSaturation)
-	var matches []posting
+	matches := make([]posting, 0, x.live)
 	for i, t := range append(major, minor...) {
 		matches = x.appendPostings(matches[:0], t)
 		n := float64(len(matches))
@@ -160,7 +160,7 @@ func (x *Index) appendPostings(matches []posting, t term) []posting {
 // of two equal ones first. It sorts only as many as are taken.
 func Best[S float32 | float64](scores []S) iter.Seq[int] {
 	return func(yield func(int) bool) {
-		h := &scoreHeap[S]{scores: scores}
+		h := &scoreHeap[S]{scores: scores, places: make([]int32, 0, len(scores))}
 		for i, score := range scores {
 			if score > 0 {
 				h.places = append(h.places, int32(i))

@@ -141,9 +141,15 @@ func BenchmarkSearch(b *testing.B) {
 					before, start := liveBytes(), time.Now()
 					search(0)
 					cold, index := time.Since(start), liveBytes()-before
+					var times []time.Duration
 					for i := 0; b.Loop(); i++ {
+						start := time.Now()
 						search(i)
+						times = append(times, time.Since(start))
 					}
+					slices.Sort(times)
+					b.ReportMetric(times[len(times)/2].Seconds()*1000, "median-ms")
+					b.ReportMetric(times[0].Seconds()*1000, "fastest-ms")
 					b.ReportMetric(cold.Seconds()*1000, "cold-ms")
 					b.ReportMetric(index/1e6, "index-MB")
 				})
