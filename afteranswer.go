@@ -19,7 +19,7 @@ func (r *run) consolidationDue() bool {
 // consolidateAfterAnswer shortens the context for later turns, and returns res with the usage of that. It asks the model
 // without holding the session, so that no turn waits for it. Nothing that goes wrong fails the turn, which has its answer.
 func (s *Session) consolidateAfterAnswer(outer, turnCtx context.Context, r *run, res *Result) *Result {
-	r.event(Event{Kind: EventConsolidate, Result: res})
+	r.event(Event{Kind: EventConsolidate, Answered: res})
 	if outer.Err() != nil {
 		return res
 	}

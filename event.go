@@ -23,7 +23,7 @@ const (
 	EventToolProgress EventKind = "tool_progress" // Text is what the tool of Call gave to [Progress]
 	EventToolEnd      EventKind = "tool_end"      // Call ended with the result Message, and Err if it failed; a call that waits ends later
 	EventSubagent     EventKind = "subagent"      // Sub happened in the subagent that Call runs; Text is its name
-	EventConsolidate  EventKind = "consolidate"   // the session is being summarised; if Result is set, the turn has its answer, which can be delivered now
+	EventConsolidate  EventKind = "consolidate"   // the session is being summarised, after the answer if Answered is set
 	EventResult       EventKind = "result"        // the run ended with Result
 )
 
@@ -37,7 +37,10 @@ type Event struct {
 	Sub     *Event          `json:"sub,omitempty"`
 	Wait    time.Duration   `json:"wait,omitempty"`
 	Err     error           `json:"-"`
-	Result  *Result         `json:"result,omitempty"` // on the last event, which also carries the error, and see [EventConsolidate]
+	Result  *Result         `json:"result,omitempty"` // on the last event, which also carries the error
+
+	// Answered is the turn's result, when only a consolidation is left. Deliver it now, and read on.
+	Answered *Result `json:"answered,omitempty"`
 }
 
 // stream runs body on the ranging goroutine, which is the only one to call emit.

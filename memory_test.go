@@ -190,7 +190,7 @@ func TestNoTurnWaitsForAConsolidationThatIsMerelyDue(t *testing.T) {
 				if e.Kind != nanoagent.EventConsolidate {
 					continue
 				}
-				equal(t, fmt.Sprint(e.Result.Text(), time.Since(began), len(must(s.Messages(ctx)))), "Noted.0s 8")
+				equal(t, fmt.Sprint(e.Answered.Text(), time.Since(began), len(must(s.Messages(ctx)))), "Noted.0s 8")
 				switch meanwhile {
 				case "turn":
 					wg.Go(func() {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/abandon"
-	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/store"
 )
 
@@ -73,8 +72,8 @@ func (g *Gateway) untilAnswer(ctx context.Context, key nanoagent.Key, start func
 	}
 	return func(yield func(nanoagent.Event, error) bool) {
 		for e, err := range group.Stream(ctx, key, g.log, start) {
-			if afteranswer.Answered(e) {
-				e.Kind = nanoagent.EventResult
+			if e.Answered != nil {
+				e = nanoagent.Event{Kind: nanoagent.EventResult, Result: e.Answered}
 			}
 			if !yield(e, err) {
 				return

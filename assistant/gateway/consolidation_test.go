@@ -126,7 +126,7 @@ func TestAskAloneGivesTheAnswerAndThenConsolidates(t *testing.T) {
 		g, err := gateway.New(w.opts)
 		w.must(err)
 		_, err = g.Ask(w.Context(), gateway.Direct(), "a", gateway.AskOptions{Event: func(e nanoagent.Event) {
-			if e.Kind == nanoagent.EventConsolidate && e.Result.Text() == "re: a" {
+			if e.Answered != nil && e.Answered.Text() == "re: a" {
 				close(s.finish)
 			}
 		}})

@@ -20,11 +20,6 @@ const maxRunning = 1000
 
 type events = iter.Seq2[nanoagent.Event, error]
 
-// Answered reports whether e says that the turn has its answer, and only a consolidation is left.
-func Answered(e nanoagent.Event) bool {
-	return e.Kind == nanoagent.EventConsolidate && e.Result != nil
-}
-
 // A Group owns the consolidations that go on after their turns, at most one for each session.
 // One that is skipped or stopped loses nothing: it is still due after the session's next turn.
 // The zero value is ready to use.
@@ -43,7 +38,7 @@ type consolidation struct {
 	done chan struct{}
 }
 
-// Stream yields the events of the turn that start runs on the session key. If an event is [Answered], it is the last,
+// Stream yields the events of the turn that start runs on the session key. If an event has Answered set, it is the last,
 // and cancelling ctx has no effect from then on. The loop still ends only with the consolidation, so range on
 // a goroutine that nobody waits for. A panic of the consolidation goes to logger, which may be nil.
 func (g *Group) Stream(ctx context.Context, key nanoagent.Key, logger *slog.Logger, start func(context.Context) events) events {
@@ -71,13 +66,13 @@ func (g *Group) Stream(ctx context.Context, key nanoagent.Key, logger *slog.Logg
 				<-ctx.Done() // its timer is due too, and the caller will look for its cause
 			}
 			admitted := false
-			if Answered(e) && detach() && ctx.Err() == nil && !overlaps {
+			if e.Answered != nil && detach() && ctx.Err() == nil && !overlaps {
 				finish, admitted = g.admit(turnCtx, key, stop)
 			}
 			if !yield(e, err) {
 				return
 			}
-			if answered = Answered(e); answered && !admitted {
+			if answered = e.Answered != nil; answered && !admitted {
 				return // which cancels the stream before it has asked the model
 			}
 		}

@@ -17,7 +17,7 @@ import (
 func answerThen(consolidate func(context.Context)) func(context.Context) events {
 	return func(ctx context.Context) events {
 		return func(yield func(nanoagent.Event, error) bool) {
-			if yield(nanoagent.Event{Kind: nanoagent.EventConsolidate, Result: new(nanoagent.Result)}, nil) {
+			if yield(nanoagent.Event{Kind: nanoagent.EventConsolidate, Answered: new(nanoagent.Result)}, nil) {
 				consolidate(ctx)
 			}
 		}

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -247,12 +248,13 @@ func (c *chat) consume(events iter.Seq2[nanoagent.Event, error]) (*nanoagent.Res
 		case nanoagent.EventRetry:
 			c.retried = c.sent.Len() > 0
 		case nanoagent.EventResult, nanoagent.EventConsolidate:
-			if e.Result == nil { // the turn needs room to go on
+			res := cmp.Or(e.Result, e.Answered)
+			if res == nil { // the turn needs room to go on
 				continue
 			}
 			// Leaving at the answer cancels the summary that would follow it, which no later turn could use.
-			c.usage = e.Result.Usage
-			return e.Result, err
+			c.usage = res.Usage
+			return res, err
 		default:
 		}
 	}

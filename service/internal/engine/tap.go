@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/nanoagent/nanoagent"
-	"github.com/nanoagent/nanoagent/internal/afteranswer"
 	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/store"
 )
@@ -90,8 +89,8 @@ func (t *tap) fence() nanoagent.Lease {
 func (t *tap) relay(events iter.Seq2[nanoagent.Event, error]) (res *nanoagent.Result, err error) {
 	defer t.announce(&nanoagent.Event{Kind: nanoagent.EventResult}) // even after a panic
 	for ev, evErr := range events {
-		if afteranswer.Answered(ev) {
-			res = ev.Result
+		if ev.Answered != nil {
+			res = ev.Answered
 			t.announce(&nanoagent.Event{Kind: nanoagent.EventResult})
 			close(t.answered)
 		} else if ev.Kind != nanoagent.EventResult {
