@@ -9,20 +9,26 @@ import (
 	"github.com/nanoagent/nanoagent/internal/text"
 )
 
-// findCall returns the tool that a call goes to, or nil.
+// findCall returns the tool that a call goes to, or nil. While the call waited,
+// its tool may have moved into a catalogue or out of one.
 func (r *Registry) findCall(call ToolCall) *entry {
-	if call.Via == "" {
-		return r.find(call.Name)
-	}
 	if via := r.find(call.Via); via != nil {
-		return via.catalog.find(call.Name)
+		if e := via.catalog.find(call.Name); e != nil {
+			return e
+		}
 	}
-	return nil
+	return r.findAnywhere(call.Name)
 }
 
 // findAnywhere returns the named tool of r or of one of its catalogues, or nil.
 func (r *Registry) findAnywhere(name string) *entry {
-	return r.findCall(ToolCall{Name: name, Via: r.catalogWith(r.sharedSpecs(), name)})
+	if e := r.find(name); e != nil {
+		return e
+	}
+	if via := r.find(r.catalogWith(r.sharedSpecs(), name)); via != nil {
+		return via.catalog.find(name)
+	}
+	return nil
 }
 
 // catalogWith returns the offered tool whose catalogue holds a tool that is not offered itself, or "".

@@ -147,3 +147,21 @@ func TestRewindInAForkTellsOfCopiedEffects(t *testing.T) {
 	must(a.Session(forkKey).Run(t.Context(), ask("Pay 9.")))
 	contains(t, lastPrompt(model), `pay {"n":9} returned: done`)
 }
+
+func TestApprovalSurvivesAMoveIntoOrOutOfACatalog(t *testing.T) {
+	var ran []int
+	pay := recorder("pay", &ran)
+	pay.NeedsApproval = func(number) bool { return true }
+	places := []nanoagent.Tool{pay, wayInto(pay)}
+	for i, first := range places {
+		a := newAgent(pt.New(t, pt.Call("pay", number{i}), pt.Reply("ok")), first)
+		res, err := a.Session(key).Run(t.Context(), ask("go"))
+		is(t, err, nanoagent.ErrPaused)
+		a.Tools = nanoagent.NewRegistry(places[1-i])
+		must(a.Session(key).Resume(t.Context(), nanoagent.Decision{ID: res.Pending[0].ID, Approve: true}))
+	}
+	equal(t, ran, []int{0, 1})
+	if _, err := nanoagent.NewRegistry(wayInto(recorder("note", &ran))).Call(t.Context(), "note", []byte(`{"n":2}`)); err == nil {
+		t.Error("a host's call reached into a catalogue")
+	}
+}

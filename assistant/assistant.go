@@ -79,7 +79,7 @@ func New(ctx context.Context, cfg *config.Config, opts Options) (_ *Assistant, e
 	a.ownCatalog, a.guestCatalog = a.mcpCatalog(false), a.mcpCatalog(true)
 	err = a.base.Tools.Register(opts.Tools...)
 	// read_result is there from the start: adding it at the first long result would cost the prompt cache.
-	for _, tool := range append(recall.Tools(a.storage.Memory), results.Tool()) {
+	for _, tool := range append(recall.ToolsWith(a.storage.Memory, recall.Options{Location: a.cfg.Location()}), results.Tool()) {
 		if err == nil && !a.sharesTool(tool.Spec().Name) {
 			err = a.base.Tools.Register(tool)
 		}

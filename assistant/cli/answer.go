@@ -32,8 +32,8 @@ func (c *call) answer(ctx context.Context) error {
 		opts := c.askOptions(cfg)
 		showActivity := opts.Event
 		opts.Event = func(e nanoagent.Event) {
-			if e.Kind == nanoagent.EventConsolidate && e.Result != nil {
-				answer = e.Result.Text()
+			if e.Answered != nil {
+				answer = e.Answered.Text()
 				_ = printAnswer() // its error is returned below
 			}
 			showActivity(e)

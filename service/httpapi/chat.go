@@ -196,13 +196,14 @@ func typedAnswer(res *nanoagent.Result) (text, finish string, err error) {
 // newSession returns a session that nobody keeps, which gives tools the owner and the model its memory.
 func (c *chat) newSession(owner string) *nanoagent.Session {
 	a := &c.agent
-	a.Store = new(scratchStore)
+	key := nanoagent.Key{Owner: owner, ID: c.head.ID}
+	a.Store = &scratchStore{key: key, others: a.Store}
 	a.Limits.MemoryWindow = math.MaxInt32 // or the same history would go into memory with each request
 	if a.Briefing == nil {                // the client keeps the history, so a clock here would spoil the cached prefix
 		a.Briefing = func(context.Context) string { return "" }
 	}
 	a.Decide, a.Prepare = decideAsInRun(*a), c.watchTools(a.Prepare)
-	session := a.Session(nanoagent.Key{Owner: owner, ID: c.head.ID})
+	session := a.Session(key)
 	if c.schema != nil {
 		return session.WithAnswerSchema(c.schema)
 	}

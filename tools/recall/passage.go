@@ -79,7 +79,7 @@ func excerpt(whole string, at span, forgotten *facts.Forgotten) (s string, ok bo
 // headingInText finds a line of a text that would pass for the start of another quote.
 var headingInText = regexp.MustCompile(`([\r\n])(\[(\d{4}-|undated\]|fact\]))`)
 
-func (q quote) String() string {
+func (q quote) format(zone *time.Location) string {
 	body := headingInText.ReplaceAllString(q.text, "$1  $2")
 	switch {
 	case q.source == sourceFact:
@@ -87,7 +87,7 @@ func (q quote) String() string {
 	case q.time.IsZero():
 		return "[undated] " + q.source + ": " + body + "\n"
 	}
-	return q.time.Local().Format("[2006-01-02 15:04] ") + q.source + ": " + body + "\n"
+	return q.time.In(zone).Format("[2006-01-02 15:04] ") + q.source + ": " + body + "\n"
 }
 
 // An allowance is how much is still wanted: as many passages as fit both limits.

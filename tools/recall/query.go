@@ -21,15 +21,15 @@ type query struct {
 	from, until time.Time // until is not included, and a zero time sets no bound
 }
 
-func parseQuery(in searchArgs) (q query, err error) {
+func parseQuery(in searchArgs, zone *time.Location) (q query, err error) {
 	q.words = strings.TrimSpace(in.Query)
 	if in.From != "" {
-		if q.from, err = time.ParseInLocation(time.DateOnly, in.From, time.Local); err != nil {
+		if q.from, err = time.ParseInLocation(time.DateOnly, in.From, zone); err != nil {
 			return q, fmt.Errorf("from must be a day such as 2025-03-31: %w", err)
 		}
 	}
 	if in.To != "" {
-		last, err := time.ParseInLocation(time.DateOnly, in.To, time.Local)
+		last, err := time.ParseInLocation(time.DateOnly, in.To, zone)
 		if err != nil {
 			return q, fmt.Errorf("to must be a day such as 2025-03-31: %w", err)
 		}

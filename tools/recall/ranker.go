@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // addRanking has the host rank the matches and the latest texts, and merges its order into found.
@@ -60,7 +61,7 @@ func alternate(a, b []quote) (merged []quote) {
 func distinct(quotes []quote) []quote {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(quotes, func(q quote) bool {
-		line := q.String()
+		line := q.format(time.UTC)
 		repeated := seen[line]
 		seen[line] = true
 		return repeated

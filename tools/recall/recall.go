@@ -3,8 +3,10 @@
 package recall
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 )
@@ -25,6 +27,9 @@ type Options struct {
 	// Past it, those who searched longest ago lose theirs, and their next search reads
 	// their sessions again. The latest owner's index is kept whatever its size.
 	IndexBytes int
+
+	// Location is the time zone of the days that the model asks for and the times that it is shown. The default is [time.Local].
+	Location *time.Location
 }
 
 // A Ranker ranks by something other than words, such as embeddings. It must be safe for concurrent use.
@@ -49,6 +54,7 @@ func ToolsWith(m nanoagent.Memory, opts Options) []nanoagent.Tool {
 	if opts.IndexBytes <= 0 {
 		opts.IndexBytes = 256 << 20
 	}
+	opts.Location = cmp.Or(opts.Location, time.Local)
 	e, s := editor{m}, &searcher{memory: m, opts: opts, indexes: indexCache{maxBytes: opts.IndexBytes}}
 	remember := nanoagent.NewTool("remember", "Save a lasting fact about the user for future conversations.", inSession(e.remember))
 	forget := nanoagent.NewTool("forget", "Remove a fact from memory. Quote its whole line.", inSession(e.forget))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nanoagent/nanoagent"
 	"github.com/nanoagent/nanoagent/internal/facts"
@@ -40,7 +41,7 @@ type findings struct {
 }
 
 func (s *searcher) search(ctx context.Context, key nanoagent.Key, in searchArgs) (string, error) {
-	q, err := parseQuery(in)
+	q, err := parseQuery(in, s.opts.Location)
 	if err != nil {
 		return "", err
 	}
@@ -67,9 +68,9 @@ func (s *searcher) search(ctx context.Context, key nanoagent.Key, in searchArgs)
 		found.facts = nil
 	}
 	if useRanker && s.addRanking(ctx, q.words, &found, latest) != nil {
-		return found.String() + rankerFailed, ctx.Err()
+		return found.format(s.opts.Location) + rankerFailed, ctx.Err()
 	}
-	return found.String(), nil
+	return found.format(s.opts.Location), nil
 }
 
 // sources are what one search looks through.
@@ -134,12 +135,12 @@ func (src *sources) find(ctx context.Context, x *ownerIndex, q query, room allow
 	}
 }
 
-// String returns the result that the model is shown.
-func (f findings) String() string {
+// format returns the result that the model is shown.
+func (f findings) format(zone *time.Location) string {
 	var out strings.Builder
 	write := func(quotes []quote, room int) (left int) {
 		for i, q := range quotes {
-			line := q.String()
+			line := q.format(zone)
 			if len(line) > room && i > 0 {
 				break
 			}

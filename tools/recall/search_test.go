@@ -287,6 +287,10 @@ func TestDates(t *testing.T) {
 	w.expect(between("", "", "2024-05-03"), "swim 3\n[2024-05-02 23:59] user: swim 2\n[2024-05-01")
 	w.expect(between("swim", "May", ""), "Error: from must be a day")
 	w.expect(between("swim", "2024-05-03", "2024-05-02"), "Error: from is later")
+
+	_, offset := time.Date(2024, 5, 2, 0, 0, 0, 0, time.Local).Zone()
+	w.use(recall.Options{Location: time.FixedZone("an hour ahead", offset+3600)})
+	w.expect(between("swim", "2024-05-03", "2024-05-03"), "[2024-05-03 00:59] user: swim 2\n", "!swim 3")
 }
 
 func TestLongAndOddTexts(t *testing.T) {
