@@ -58,6 +58,9 @@ func boundary(s string, i int) int {
 // Matches reports whether s holds every space-separated word of query, ignoring
 // case. Words match inside words, since Chinese has no spaces to split at.
 func Matches(s, query string) bool {
+	if query == "" {
+		return true
+	}
 	s = strings.ToLower(s)
 	for word := range strings.FieldsSeq(strings.ToLower(query)) {
 		if !strings.Contains(s, word) {

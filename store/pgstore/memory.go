@@ -98,8 +98,9 @@ func (s *Store) SearchHistory(ctx context.Context, owner, query string, limit in
 			return nil, err
 		}
 		for _, r := range rows {
-			if before = r.Num; len(found) < limit && text.Matches(string(r.Text), query) {
-				found = append(found, nanoagent.HistoryEntry{Time: r.Time, Text: string(r.Text)})
+			before = r.Num
+			if entry := (nanoagent.HistoryEntry{Time: r.Time, Text: string(r.Text)}); len(found) < limit && text.Matches(entry.Text, query) {
+				found = append(found, entry)
 			}
 		}
 		if len(rows) < size {
