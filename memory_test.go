@@ -195,8 +195,8 @@ func TestNoTurnWaitsForAConsolidationThatIsMerelyDue(t *testing.T) {
 				case "turn":
 					wg.Go(func() {
 						time.Sleep(time.Second)
-						for e := range s.Stream(ctx, ask("the fifth")) {
-							if e.Kind == nanoagent.EventText {
+						for e, err := range s.Stream(ctx, ask("the fifth")) {
+							if is(t, err, nil); e.Kind == nanoagent.EventText {
 								equal(t, time.Since(began), time.Second)
 							}
 						}
@@ -210,9 +210,10 @@ func TestNoTurnWaitsForAConsolidationThatIsMerelyDue(t *testing.T) {
 			wg.Wait()
 			entries := must(a.Memory.SearchHistory(t.Context(), key.Owner, "", 9))
 			equal(t, len(entries) == 1, meanwhile == "nothing" || meanwhile == "turn")
-			if meanwhile == "nothing" {
+			switch meanwhile {
+			case "nothing":
 				equal(t, must(s.Resume(t.Context())).Text()+must(s.Status(t.Context())).TurnID, "Noted.4")
-			} else if meanwhile == "turn" {
+			case "turn":
 				talk(t, s, 1)
 				equal(t, pt.Transcript(c.lastStep().Messages), []string{"user: the fifth", "assistant: Noted.", "user: Message number 0"})
 			}

@@ -19,7 +19,7 @@ func TestAChatCompletionSearchesStoredSessions(t *testing.T) {
 	defer h.Close()
 	text, _ := json.Marshal(`call search_history {"query": "bicycle"}`)
 	w := httptest.NewRecorder()
-	req := httptest.NewRequest("POST", "/v1/chat/completions", strings.NewReader(`{"model":"nanoagent","messages":[{"role":"user","content":`+string(text)+`}]}`))
+	req := httptest.NewRequest(http.MethodPost, "/v1/chat/completions", strings.NewReader(`{"model":"nanoagent","messages":[{"role":"user","content":`+string(text)+`}]}`))
 	req.Header.Set("Content-Type", "application/json")
 	h.ServeHTTP(w, req)
 	holds(t, w.Body.String(), "bakery")

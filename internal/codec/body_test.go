@@ -12,6 +12,7 @@ import (
 var notEncoded = map[string]bool{
 	"Message.ID": true, "Message.Time": true, "Message.Meta": true, "Message.Final": true, "Message.Stopped": true,
 	"Part.Blob": true, "ToolCall.RawArgs": true, "ToolCall.Fault": true,
+	"Message.Preview": true, "ToolCall.Via": true, // the loop applies these before it makes a request
 }
 
 func TestSameMessagesComparesEveryEncodedField(t *testing.T) {
