@@ -32,6 +32,7 @@ type Runner interface {
 
 	// Steer is Send for messages that may join the running turn at its next step, by the rules
 	// of [nanoagent.Session.Steer]. They pass no queued turn. If they join none, id names their own.
+	// Guards see the messages that join, but Turn middleware cannot block or change them.
 	Steer(ctx context.Context, key nanoagent.Key, msgs []nanoagent.Message) (id string, err error)
 
 	// Resume queues a [nanoagent.Session.Resume], with decisions on waits of any kind or on the ids

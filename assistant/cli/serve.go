@@ -46,6 +46,7 @@ func (c *call) serve(ctx context.Context) error {
 			// Whoever has the token is the assistant's own user, and may do all that the API offers.
 			MayDecide:          func(*http.Request, nanoagent.Key, nanoagent.Pending, nanoagent.Decision) error { return nil },
 			WritableMeta:       []string{"title"},
+			AllowSteering:      true,
 			AllowRewindAndFork: true,
 		}
 		if pool := a.Storage().Pool; pool != nil {

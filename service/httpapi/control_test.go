@@ -221,7 +221,7 @@ func TestSteeringJoinsOnlyATurnWithTheSameMeta(t *testing.T) {
 			}
 			return callingFirst("whoami", "{}")(ctx, req)
 		})
-		c := serve(t, Options{Agent: agent, MessageMeta: func(r *http.Request) (map[string]string, error) {
+		c := serve(t, Options{Agent: agent, AllowSteering: true, MessageMeta: func(r *http.Request) (map[string]string, error) {
 			return map[string]string{"role": r.Header.Get("X-Role")}, nil
 		}})
 		c.post(sessionPath+"/messages", `{"text":"hi"}`)
@@ -238,6 +238,13 @@ func TestSteeringJoinsOnlyATurnWithTheSameMeta(t *testing.T) {
 		more := msgs[len(msgs)-2]
 		rt.Equal(t, []any{more.ID, more.Joined, msgs[len(msgs)-1].Text}, []any{"more", joined, "re: more"})
 	}
+}
+
+// A message that joins a turn skips Turn middleware, where a host may check its input.
+func TestSteeringNeedsTheHostsConsent(t *testing.T) {
+	c := serve(t, Options{Agent: rt.Agent(t)})
+	c.refused("POST "+sessionPath+"/messages", `{"text":"hi","steer":true}`, http.StatusForbidden, "forbidden")
+	rt.Equal(t, len(get[sessionList](c, "/v1/sessions").Sessions), 0)
 }
 
 func TestRewindForkAndReset(t *testing.T) {

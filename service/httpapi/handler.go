@@ -62,6 +62,10 @@ type Options struct {
 	// that runs a tool on values which no model chose. If it is set, look at the decision's Args.
 	MayDecide func(r *http.Request, key nanoagent.Key, p nanoagent.Pending, d nanoagent.Decision) error
 
+	// AllowSteering lets a message have "steer", which otherwise gives 403. Such a message may join a running turn
+	// without passing the agent's Turn middleware, so first move any check of input from there to a [nanoagent.Guard].
+	AllowSteering bool
+
 	// AllowRewindAndFork turns on those two routes, which otherwise give 403. A rewind takes messages
 	// out of the transcript. A fork copies a session, with all its Meta, to an id that is not in the URL.
 	AllowRewindAndFork bool

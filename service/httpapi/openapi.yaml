@@ -277,7 +277,7 @@ components:
         id: {type: string, maxLength: 256, description: "Names the turn. An id among the session's last 1,000 starts no second one."}
         text: {type: string}
         files: {$ref: "#/components/schemas/Files"}
-        steer: {type: boolean, description: "Join the running turn at its next step, if there is one"}
+        steer: {type: boolean, description: "Join the running turn at its next step, if there is one. Gives 403 unless the host has set AllowSteering."}
     Files: {type: array, maxItems: 1000, description: "PNG, JPEG, GIF, WebP or PDF", items: {type: string, contentEncoding: base64}}
     Meta: {type: object, description: The keys that the host lets clients read, additionalProperties: {type: string}}
     SessionList:

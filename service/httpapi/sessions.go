@@ -131,6 +131,9 @@ func (h *Handler) send(w *reply, r request, key nanoagent.Key) error {
 	if err := unmarshal(r.body, &body, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
+	if body.Steer && !h.opts.AllowSteering {
+		return forbidden("this server does not steer: its host has not set Options.AllowSteering")
+	}
 	if _, err := h.runner.Agent(r.Context(), key.Owner); err != nil { // say so now, rather than accept and fail
 		return err
 	}
