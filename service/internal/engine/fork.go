@@ -2,12 +2,15 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/nanoagent/nanoagent"
+	"github.com/nanoagent/nanoagent/internal/text"
 	"github.com/nanoagent/nanoagent/service"
+	"github.com/nanoagent/nanoagent/store"
 )
 
 // Fork is [service.Runner.Fork]. It concerns two sessions, so it has a place in
@@ -43,7 +46,30 @@ func (e *Engine) Fork(ctx context.Context, key, to nanoagent.Key, turnID string,
 		}
 	}
 	defer e.Changed(to)
-	return agent.Session(key).Fork(ctx, to, turnID)
+	forker := *agent
+	forker.Store = forkStore{agent.Store, to}
+	return forker.Session(key).Fork(ctx, to, turnID)
+}
+
+// A forkStore refuses a target that has been written to since it was checked, as the caller's mistake and not the store's.
+type forkStore struct {
+	nanoagent.SessionStore
+	to nanoagent.Key
+}
+
+// WithoutFiles implements [nanoagent.FileSkipper].
+func (s forkStore) WithoutFiles() nanoagent.SessionStore { return store.WithoutFiles(s.SessionStore) }
+
+func (s forkStore) Tail(ctx context.Context, key nanoagent.Key) ([]nanoagent.Record, error) {
+	tail, err := s.SessionStore.Tail(ctx, key)
+	if key == s.to && len(tail) > 0 {
+		return nil, notEmpty(key)
+	}
+	return tail, err
+}
+
+func notEmpty(target nanoagent.Key) error {
+	return fmt.Errorf("%w: the session %q is not empty", service.ErrInvalid, text.Short(target.ID, 100))
 }
 
 // await waits until the requests with these claims have left the session's queue.

@@ -163,7 +163,7 @@ func (e *Engine) checkTarget(ctx context.Context, sessions nanoagent.SessionStor
 	}
 	tail, err := store.WithoutFiles(sessions).Tail(ctx, to)
 	if err == nil && (backlog.Queued > 0 || len(tail) > 0) {
-		return fmt.Errorf("%w: the session %q is not empty", service.ErrInvalid, text.Short(to.ID, 100))
+		return notEmpty(to)
 	}
 	return err
 }

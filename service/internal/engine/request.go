@@ -122,6 +122,9 @@ func NewTypedTurn(msgs []nanoagent.Message, answerSchema json.RawMessage) (*Requ
 	if err != nil {
 		return nil, err
 	}
+	if len(answerSchema) == 0 {
+		return nil, fmt.Errorf("%w: the answer's schema is empty", service.ErrInvalid)
+	}
 	if _, err := schema.Compile(answerSchema); err != nil {
 		return nil, fmt.Errorf("%w: the answer's schema: %w", service.ErrInvalid, err)
 	}

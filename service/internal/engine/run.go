@@ -232,8 +232,9 @@ func (w *work) decide(ctx context.Context, s *nanoagent.Session) error {
 	if err != nil {
 		return w.tap.note(err)
 	}
+	waits := slices.Concat(status.Pending, status.Background)
 	ended := func(d nanoagent.Decision) bool {
-		return !slices.Contains(status.Expected, d.ID) && !slices.ContainsFunc(status.Background, func(p nanoagent.Pending) bool { return p.ID == d.ID })
+		return !slices.Contains(status.Expected, d.ID) && !slices.ContainsFunc(waits, func(p nanoagent.Pending) bool { return p.ID == d.ID })
 	}
 	if awaited := slices.DeleteFunc(slices.Clone(w.Decisions), ended); len(awaited) > 0 {
 		return w.resume(ctx, s, awaited...)

@@ -34,6 +34,7 @@ func Run(t *testing.T, open Open, live bool) {
 		"CannedReply": cannedReply, "StoppedReply": stoppedReply, "HungTool": hungTool,
 		"Edit": edit, "Result": result, "EarlyResult": earlyResult, "Background": background,
 		"ResultOutlivesCancel": resultOutlivesCancel, "TimeOuts": timeOuts, "SubagentPause": subagentPause,
+		"ResultOutlivesItsBatch": resultOutlivesItsBatch, "RacingForks": racingForks, "EmptySchema": emptySchema,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft

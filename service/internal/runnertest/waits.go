@@ -49,11 +49,11 @@ func Told(t testing.TB, want string) providertest.Step {
 
 // queued is Resume behind a running turn, where a runner may hold back its reply. It returns
 // once the decision has its place, which it knows from a second one being refused.
-func queued(t *testing.T, r service.Runner, d nanoagent.Decision) <-chan error {
+func queued(t *testing.T, r service.Runner, decisions ...nanoagent.Decision) <-chan error {
 	t.Helper()
 	replies := make(chan error, 2)
 	for range 2 {
-		go func() { replies <- r.Resume(t.Context(), key(), d) }()
+		go func() { replies <- r.Resume(t.Context(), key(), decisions...) }()
 	}
 	refusal := <-replies
 	if refusal == nil {
