@@ -19,6 +19,9 @@ func (r *run) backgroundTurn(ctx context.Context) (*Result, error) {
 	if err := r.activate(ctx, r.state.Handoff); err != nil {
 		return nil, err
 	}
+	if err := r.takeQueuedResults(ctx); err != nil {
+		return nil, err
+	}
 	rec := Record{}
 	r.tellResults(ctx, &rec, first.Meta)
 	if len(rec.Told) == 0 && ctx.Err() != nil {

@@ -43,7 +43,7 @@ func (r *run) settleWait(ctx context.Context) error {
 // decide gets a decision from the host of the outermost run, or returns [ErrPaused].
 func (r *run) decide(ctx context.Context, p Pending) (Decision, error) {
 	if p.expired(time.Now()) {
-		return Decision{ID: p.ID, Error: timedOut}, nil
+		return r.settleExpired(ctx, p)
 	}
 	ask := r.decider(p.Kind)
 	if ask == nil {

@@ -19,6 +19,7 @@ type run struct {
 	parent *invocation // that runs this subagent
 	answer *answerType // nil if any text will do
 	inbox  func(context.Context) [][]Message
+	queued func(context.Context) ([]Decision, error)
 
 	state   *state
 	journal *journal // nil if nobody keeps the log
@@ -111,6 +112,9 @@ func (r *run) begin(ctx context.Context, msgs []Message) (*Result, error) {
 		return r.finish(ctx, nil)
 	}
 	if r.isSession() {
+		if err := r.takeQueuedResults(ctx); err != nil {
+			return &Result{}, err
+		}
 		r.tellResults(ctx, &rec, turnMeta(msgs))
 	}
 	return r.runTurn(ctx, rec)

@@ -28,6 +28,7 @@ type Session struct {
 	only     *string     // see IfTurn
 	answer   *answerType // see WithAnswerSchema
 	inbox    func(context.Context) [][]Message
+	queued   func(context.Context) ([]Decision, error)
 	steering *steeringQueue
 	mayJoin  bool // see Steer
 }

@@ -119,7 +119,7 @@ func (s *Session) replay(ctx context.Context, r *run, after int64, id string) (*
 // turn runs body inside the host's middleware, holding the session.
 func (s *Session) turn(ctx context.Context, msgs []Message, emit func(Event), body func(context.Context, *run, []Message) (*Result, error)) (*Result, error) {
 	r := newRun(s.agent, emit)
-	r.inbox = s.waiting
+	r.inbox, r.queued = s.waiting, s.queued
 	if msgs == nil && slices.ContainsFunc(s.agent.Middleware, func(m Middleware) bool { return m.Turn != nil }) {
 		var st state // the middleware runs before the session is held, and may ask for the turn's Meta
 		if err := s.load(ctx, withoutFiles(s.agent.Store), &st); err == nil && st.open {

@@ -48,3 +48,15 @@ func (in *inbox) read(ctx context.Context) [][]nanoagent.Message {
 	}
 	return in.entries
 }
+
+// queuedResults is [engine.Hooks.Results].
+func (c *Cluster) queuedResults(ctx context.Context, session string) (results []nanoagent.Decision, err error) {
+	var payload []byte
+	rows, _ := c.pool.Query(ctx, c.sql(resultJobsSQL), session) // rows has the error
+	_, err = pgx.ForEachRow(rows, []any{&payload}, func() error {
+		req, err := decodeRequest(payload)
+		results = append(results, req.Decisions...)
+		return err
+	})
+	return results, err
+}

@@ -52,6 +52,7 @@ func (c *Cluster) workTurn(ctx context.Context, job *river.Job[turnArgs]) error 
 			Held:     func(ctx context.Context) error { return c.checkHead(ctx, job.ID, name) },
 			Stored:   func([]string) { logged.Store(true) },
 			Steering: (&inbox{cluster: c, session: name, last: job.ID}).read,
+			Results:  func(ctx context.Context) ([]nanoagent.Decision, error) { return c.queuedResults(ctx, name) },
 			WakeAt:   func(at time.Time) { wakeAt = &at },
 		})
 	})

@@ -486,6 +486,14 @@ func (l *Local) hooks(key nanoagent.Key, running *task) Hooks {
 			}
 			return entries
 		},
+		Results: func(context.Context) (results []nanoagent.Decision, _ error) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			for _, t := range l.queues[key] {
+				results = append(results, t.Decisions...)
+			}
+			return results, nil
+		},
 		WakeAt: func(at time.Time) { running.wakeAt = &at },
 	}
 }

@@ -43,6 +43,9 @@ type Hooks struct {
 	// Steering returns the steering messages that are queued behind the request: see [nanoagent.Session.WithInbox].
 	Steering func(context.Context) [][]nanoagent.Message
 
+	// Results returns the results that are queued for the session: see [nanoagent.Session.WithQueuedResults].
+	Results func(context.Context) ([]nanoagent.Decision, error)
+
 	// WakeAt is told when to call [Engine.WakeIfReady], or the zero time for
 	// never, just before Run returns. It is not called if that is unknown.
 	WakeAt func(time.Time)
@@ -147,7 +150,7 @@ func (w *work) planWake(ctx context.Context, runErr error) error {
 }
 
 func (w *work) do(ctx context.Context) error {
-	s := w.agent.Session(w.key)
+	s := w.agent.Session(w.key).WithQueuedResults(w.tap.hooks.Results)
 	if w.tap.hooks.Steering != nil {
 		s = s.WithInbox(w.tap.hooks.Steering)
 	}
@@ -261,6 +264,9 @@ func (w *work) recorded(ctx context.Context) (bool, error) {
 		})
 	}
 	for rec, err := range w.tap.WithoutFiles().Records(ctx, w.key, 0) {
+		for rec.Sub != nil { // a subagent records the queued results that it takes
+			rec = *rec.Sub
+		}
 		if err != nil || slices.ContainsFunc(rec.Decisions, own) {
 			return err == nil, err
 		}

@@ -35,6 +35,7 @@ func Run(t *testing.T, open Open, live bool) {
 		"Edit": edit, "Result": result, "EarlyResult": earlyResult, "Background": background,
 		"ResultOutlivesCancel": resultOutlivesCancel, "TimeOuts": timeOuts, "SubagentPause": subagentPause,
 		"ResultOutlivesItsBatch": resultOutlivesItsBatch, "RacingForks": racingForks, "EmptySchema": emptySchema,
+		"QueuedResult": queuedResult,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
