@@ -36,6 +36,8 @@ func Run(t *testing.T, open Open, live bool) {
 		"ResultOutlivesCancel": resultOutlivesCancel, "TimeOuts": timeOuts, "SubagentPause": subagentPause,
 		"AnswerBeforeConsolidation": answerBeforeConsolidation, "ConsolidationIsStopped": consolidationIsStopped,
 		"LongResult": longResult, "FoundTool": foundTool,
+		"ResultOutlivesItsBatch": resultOutlivesItsBatch, "RacingForks": racingForks, "EmptySchema": emptySchema,
+		"QueuedResult": queuedResult,
 	}
 	if live {
 		tests["Drafts"], tests["RedrawnDraft"] = drafts, redrawnDraft
