@@ -173,6 +173,8 @@ func (a *Assistant) GatewayOptions(routes ...gateway.Route) gateway.Options {
 	opts := gateway.Options{
 		Dir: gatewayDir(a.cfg), Agent: a.chatAgent, Routes: routes,
 		Transcribe: a.transcribe, Cron: a.storage.Cron, Logger: a.log,
+		// The first middleware is our own, and only words errors.
+		SteerPastMiddleware: !slices.ContainsFunc(a.base.Middleware[1:], func(m nanoagent.Middleware) bool { return m.Turn != nil }),
 	}
 	if beat := a.cfg.Gateway.Heartbeat; beat.Enabled {
 		opts.Heartbeat = time.Duration(beat.Seconds) * time.Second

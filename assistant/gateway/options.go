@@ -43,6 +43,10 @@ type Options struct {
 	// values, so leave out what changes with each message. An error fails the turn.
 	Meta func(ctx context.Context, chat bus.Chat, sender bus.Sender) (map[string]string, error)
 
+	// SteerPastMiddleware lets a message join a running turn although the agent has Turn
+	// middleware, which never sees such a message. Otherwise it waits for a turn of its own.
+	SteerPastMiddleware bool
+
 	// Transcribe turns a voice message into text. With nil it is only saved.
 	Transcribe func(ctx context.Context, name string, audio []byte) (string, error)
 

@@ -11,6 +11,10 @@ import (
 // steering returns the waiting messages that may join the running turn, up to the first that may not.
 // They stay in the inbox until that turn's reply is in the outbox.
 func (l *lane) steering(ctx context.Context, t *turn) (inputs [][]nanoagent.Message) {
+	wrapsTurns := func(m nanoagent.Middleware) bool { return m.Turn != nil }
+	if slices.ContainsFunc(t.agent.Middleware, wrapsTurns) && !t.gateway.opts.SteerPastMiddleware {
+		return nil
+	}
 	var waiting, unmarked []*entry
 	l.inLane(l.addr, func(l *lane) {
 		waiting = slices.DeleteFunc(slices.Clone(l.inbox), func(e *entry) bool { return e == l.running })

@@ -56,6 +56,26 @@ func TestMessageSteersTheRunningTurn(t *testing.T) {
 	}
 }
 
+func TestNoMessageSlipsPastTurnMiddleware(t *testing.T) {
+	for allowed, want := range map[bool][]string{false: {"worked", "re: in blue"}, true: {"re: in blue"}} {
+		t.Run(fmt.Sprint(allowed), func(t *testing.T) {
+			scenario(t, func(w *world) {
+				w.offerWork()
+				w.adjust(func(_ context.Context, a *nanoagent.Agent) error {
+					a.Middleware = []nanoagent.Middleware{{Turn: func(next nanoagent.TurnFunc) nanoagent.TurnFunc { return next }}}
+					return nil
+				})
+				w.opts.SteerPastMiddleware = allowed
+				w.start()
+				w.receive(inGroup("ann", "work {}"))
+				w.receive(inGroup("ann", "in blue"))
+				w.wait(time.Hour)
+				w.expect("club", want...)
+			})
+		})
+	}
+}
+
 func TestSteeredTurnIsAnsweredOnce(t *testing.T) {
 	for _, event := range []string{"a restart", "a crash before the reply is queued", "/stop"} {
 		t.Run(event, func(t *testing.T) {
