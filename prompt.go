@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -36,15 +37,44 @@ func (r *run) brief(ctx context.Context, rec *Record) {
 	switch page, shown, ok := r.loadMemory(ctx); {
 	case !ok:
 		news = prompt.NoMemory
+	case r.showsForgottenFact(page, shown):
+		r.replaceMemory(shown)
 	case shown == r.state.knownMemory:
-	case len(r.state.Context) == 0 || facts.Missing("", r.state.knownMemory, page) != "": // no prefix to keep, or a fact is forgotten and must not be sent again
-		c := r.state.betweenTurns()
-		c.Memory, c.Context = shown, withoutMemoryNews(c.Context)
-		r.record(Record{Checkpoint: &c})
+	case len(r.state.Context) == 0 || facts.Missing("", r.state.knownMemory, page) != "": // no prefix to keep, or a fact has moved to another heading
+		r.replaceMemory(shown)
 	default:
 		rec.Memory, news = &shown, prompt.MemoryNews(r.state.knownMemory, shown)
 	}
 	rec.Briefing = prompt.Briefing(briefing, prompt.Effects(r.state.Effects), news)
+}
+
+// showsForgottenFact reports whether the memory section or a briefing has a line that the page has lost.
+// It reads the prompt itself, which can hold more than knownMemory: a line stays there when a long page pushes it out of view.
+func (r *run) showsForgottenFact(page, shown string) bool {
+	var quoted []string
+	if r.state.Memory != shown {
+		quoted = strings.Split(r.state.Memory, "\n")
+	}
+	for _, m := range r.state.Context {
+		for i := 1; m.Role == RoleUser && i < len(m.Parts); i++ { // a briefing follows the user's text
+			quoted = append(quoted, prompt.QuotedFacts(m.Parts[i].Text)...)
+		}
+	}
+	if len(quoted) == 0 {
+		return false
+	}
+	current := facts.Set(strings.Lines(page + "\n" + facts.Gap + "\n" + shown)) // shown may hold part of a line
+	return slices.ContainsFunc(quoted, func(line string) bool {
+		fact := facts.Of(line)
+		return fact != "" && !current[fact] && !current[facts.WithoutHeading(fact)]
+	})
+}
+
+// replaceMemory puts shown in the memory section, at the cost of the cached prefix.
+func (r *run) replaceMemory(shown string) {
+	c := r.state.betweenTurns()
+	c.Memory, c.Context = shown, withoutMemoryNews(c.Context)
+	r.record(Record{Checkpoint: &c})
 }
 
 // loadMemory returns the owner's facts, and as much of them as the prompt shows.

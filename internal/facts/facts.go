@@ -111,6 +111,14 @@ func Missing(title, page, other string) string {
 	return strings.Join(lines, "\n")
 }
 
+// WithoutHeading returns a line that [Missing] listed, without the heading that it added.
+func WithoutHeading(line string) string {
+	if i := strings.LastIndex(line, " (under #"); i >= 0 && strings.HasSuffix(line, ")") {
+		return line[:i]
+	}
+	return line
+}
+
 // filed yields each fact with its heading, which is Gap where it is unknown.
 func filed(page string) iter.Seq2[string, string] {
 	return func(yield func(heading, fact string) bool) {

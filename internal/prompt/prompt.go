@@ -69,6 +69,20 @@ func QuotesMemory(s string) bool {
 	return strings.HasPrefix(s, "<context>") && (strings.Contains(s, addedTitle) || strings.Contains(s, removedTitle))
 }
 
+// QuotedFacts returns the lines of memory that s quotes, if it is a briefing.
+func QuotedFacts(s string) (lines []string) {
+	if !QuotesMemory(s) {
+		return nil
+	}
+	inNews := false
+	for line := range strings.SplitSeq(s, "\n") {
+		if inNews = inNews || line == addedTitle || line == removedTitle; inNews && strings.HasPrefix(line, "- ") {
+			lines = append(lines, strings.ReplaceAll(line, `<\/context`, "</context"))
+		}
+	}
+	return lines
+}
+
 // MaxCorrections is how often an answer that misses its schema goes back to the model.
 const MaxCorrections = 3
 

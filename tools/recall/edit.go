@@ -47,7 +47,11 @@ func (e editor) forget(ctx context.Context, key nanoagent.Key, in factArgs) (str
 	if err != nil {
 		return "", fmt.Errorf("reading memory: %w", err)
 	}
-	if !facts.Set(strings.Lines(page))[facts.Of(in.Fact)] {
+	onPage := facts.Set(strings.Lines(page))
+	if !onPage[facts.Of(in.Fact)] { // searches and briefings show a fact with its heading
+		in.Fact = facts.WithoutHeading(in.Fact)
+	}
+	if !onPage[facts.Of(in.Fact)] {
 		// This may be a rerun. But if the page has the fact in another case, say, then nothing is done yet.
 		forgotten, err := e.isForgotten(ctx, key.Owner, in.Fact)
 		if err == nil && (!forgotten || hasSameWords(page, in.Fact)) {
