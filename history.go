@@ -3,6 +3,7 @@ package nanoagent
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -61,6 +62,9 @@ func appendResults(out []Message, asked, calls []ToolCall, following []Message) 
 		m := failure(call, outcomeUnknown)
 		if found := results[asked[i].ID]; len(found) > 0 {
 			m, results[asked[i].ID] = found[0], found[1:]
+			if m.CallID != call.ID { // or the preview would send the model to another call's result
+				m.Preview = strings.Replace(m.Preview, strconv.Quote(m.CallID), strconv.Quote(call.ID), 1)
+			}
 			m.CallID, m.ToolName, m.Parts = call.ID, call.Name, resultContent(m.Parts)
 		}
 		out = append(out, m)

@@ -136,28 +136,31 @@ func outputOf(result Message) Output {
 func (r *run) storedMessage(ctx context.Context, wanted func(Message) bool) (*Message, error) {
 	top := r.outermost()
 	session, store := top.agent.Session(top.key), top.agent.Store
-	in := func(rec *Record) *Message {
-		if rec = r.ownPart(rec); rec != nil {
-			if i := slices.IndexFunc(rec.Messages, wanted); i >= 0 {
-				return &rec.Messages[i]
-			}
-		}
-		return nil
+	type place struct {
+		seq   int64
+		index int // in the record's messages
 	}
-	var found []int64
+	var found []place
 	err := session.scan(ctx, withoutFiles(store), 0, func(rec *Record) {
 		if c := rec.Checkpoint; rec.Rewind != "" && c != nil && len(c.Rewound) > 0 {
-			found = slices.DeleteFunc(found, func(seq int64) bool { return seq >= c.Rewound[len(c.Rewound)-1].Seq })
+			from := c.Rewound[len(c.Rewound)-1] // it can be inside a record, since one Append may hold many turns
+			found = slices.DeleteFunc(found, func(p place) bool { return p.seq > from.Seq || p.seq == from.Seq && p.index >= from.Index })
 		}
-		if in(rec) != nil {
-			found = append(found, rec.Seq)
+		if own := r.ownPart(rec); own != nil {
+			if i := slices.IndexFunc(own.Messages, wanted); i >= 0 {
+				found = append(found, place{rec.Seq, i})
+			}
 		}
 	})
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	for rec, err := range store.Records(readahead.Few(ctx), top.key, found[len(found)-1]-1) {
-		return in(&rec), session.readError(err)
+	last := found[len(found)-1]
+	for rec, err := range store.Records(readahead.Few(ctx), top.key, last.seq-1) {
+		if own := r.ownPart(&rec); err == nil && own != nil && last.index < len(own.Messages) {
+			return &own.Messages[last.index], nil
+		}
+		return nil, session.readError(err)
 	}
 	return nil, nil
 }

@@ -47,6 +47,7 @@ type ToolSpec struct {
 
 	// Preview, read at registration, marks a tool with which the model reads long results: see [ResultOf].
 	// While it is offered, the model is shown what Preview makes of such a result, in about limit bytes.
+	// Write callID in double quotes, so that the loop can replace it if the call gets another id.
 	// Package tools/results uses this.
 	Preview func(callID, text string, limit int) string `json:"-"`
 }
