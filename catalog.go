@@ -12,8 +12,8 @@ import (
 // findCall returns the tool that a call goes to, or nil. While the call waited,
 // its tool may have moved into a catalogue or out of one.
 func (r *Registry) findCall(call ToolCall) *entry {
-	if via := r.find(call.Via); via != nil {
-		if e := via.catalog.find(call.Name); e != nil {
+	if call.Via != "" {
+		if e := r.findVia(call.Via, call.Name); e != nil {
 			return e
 		}
 	}
@@ -25,8 +25,12 @@ func (r *Registry) findAnywhere(name string) *entry {
 	if e := r.find(name); e != nil {
 		return e
 	}
-	if via := r.find(r.catalogWith(r.sharedSpecs(), name)); via != nil {
-		return via.catalog.find(name)
+	return r.findVia(r.catalogWith(r.sharedSpecs(), name), name)
+}
+
+func (r *Registry) findVia(via, name string) *entry {
+	if e := r.find(via); e != nil {
+		return e.catalog.find(name)
 	}
 	return nil
 }
