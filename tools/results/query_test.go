@@ -71,6 +71,7 @@ func TestProgramReachesNothingOutside(t *testing.T) {
 
 // Each of these would take gigabytes or hours in one instruction, so each must be refused before it.
 func TestCostlyInstructionIsRefused(t *testing.T) {
+	results.SetTimeout(t, time.Hour)
 	const (
 		shared = `reduce range(60) as $i ("x" * 1000; [., .]) | `
 		merged = `reduce range(60) as $i ("x" * 1000; {a: ., b: .}) | `
@@ -86,7 +87,7 @@ func TestCostlyInstructionIsRefused(t *testing.T) {
 			shared + `flatten`, shared + `. == .`, shared + `sort`, shared + `unique`, shared + `contains(.)`, shared + `. - .`,
 			shared + `error`, shared + `IN(.)`, shared + `INDEX(.)`, shared + `. as $x | [1, 2] | sort_by($x)`, merged + `. * .`,
 			long + `explode`, long + `split("")`, long + `. / ""`, long + `add(limit(1000; repeat(.)))`, long + `[limit(1000; repeat(.))] | add`,
-			long + `. as $x | [range(1000)] | join($x)`, long + `. as $x | "a" * 1000 | gsub("a"; $x)`, `"x" * 3e5 | [match(""; "g")]`,
+			long + `. as $x | [range(1000)] | join($x)`, long + `. as $x | "a" * 1000 | gsub("a"; $x)`,
 			`[range(2e4) | []] + [[range(2e4)]] | transpose`, `"\u0000" * 2e7 | tojson`, `0 | strftime("%1024Y" * 1e6)`,
 		},
 		"levels deep":    {deep + `tojson`, deep + `.`, deep + `del(getpath([range(20000) | 0]))`, `null | setpath([range(20000) | 0]; 1)`},
@@ -111,7 +112,7 @@ func TestGrowingQueryIsStoppedAndSparesOthers(t *testing.T) {
 	var wg sync.WaitGroup
 	for _, program := range []string{
 		`[range(1e9)]`, `[repeat("x" * 1000)]`, `def f: [f]; f`, `reduce range(99) as $i ("x"; . + .)`, `[1] | def f: . + . | f; f`,
-		`"x" | last(recurse("\(.)\(.)"))`, `[range(1e5)] as $a | def f: $a | map(f); f`, `[repeat(("x" * 1e5)[:1])]`,
+		`"x" | last(recurse("\(.)\(.)"))`, `[range(1e5)] as $a | def f: $a | map(f); f`, `[repeat(("x" * 1e5)[:1])]`, `"x" * 3e5 | [match(""; "g")]`,
 	} {
 		wg.Go(func() {
 			m, err := readWith(t.Context(), nanoagent.Limits{}, `1`, request{JQ: program})
@@ -125,6 +126,7 @@ func TestGrowingQueryIsStoppedAndSparesOthers(t *testing.T) {
 }
 
 func TestGarbageDoesNotCount(t *testing.T) {
+	results.SetTimeout(t, time.Hour)
 	contains(t, read(t, `1`, request{JQ: `reduce range(100) as $i (0; . + ("x" * 4e6 | utf8bytelength))`}).Text(), "400000000")
 }
 

@@ -167,16 +167,20 @@ func stoppedReply(t *testing.T, open Open) {
 // then tries to write to its session. Each of its runs is told on begun.
 func Hung(t testing.TB) (tools *nanoagent.Registry, begun <-chan struct{}, release func()) {
 	started, released := make(chan struct{}, 10), make(chan struct{})
-	var running sync.WaitGroup
+	var running sync.RWMutex // unlike a WaitGroup, it needs no order between a run's start and release
 	tool := Tool("hung", func(ctx context.Context) (string, error) {
-		running.Add(1)
-		defer running.Done()
+		running.RLock()
+		defer running.RUnlock()
 		started <- struct{}{}
 		<-released
 		return "too late " + nanoagent.PendingID(ctx), nil
 	})
 	tool.Idempotent = true
-	release = sync.OnceFunc(func() { close(released); running.Wait() })
+	release = sync.OnceFunc(func() {
+		close(released)
+		running.Lock()
+		defer running.Unlock()
+	})
 	t.Cleanup(release)
 	return nanoagent.NewRegistry(tool), started, release
 }
