@@ -65,16 +65,24 @@ func (f *follower) follow(ctx context.Context, after string, closed <-chan struc
 		if f.showProgress(now.progress); f.left {
 			return errUnwanted
 		}
-		last, due = now, false
-		select {
-		case <-changed:
-		case <-poll.C:
-			due = true
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-closed:
-			return service.ErrClosed
+		last = now
+		if due, err = awaitChange(ctx, changed, poll.C, closed); err != nil {
+			return err
 		}
+	}
+}
+
+// awaitChange waits for news of a session, and reports whether it was only the time to poll that came.
+func awaitChange(ctx context.Context, changed <-chan struct{}, poll <-chan time.Time, closed <-chan struct{}) (pollDue bool, err error) {
+	select {
+	case <-changed:
+		return false, nil
+	case <-poll:
+		return true, nil
+	case <-ctx.Done():
+		return false, ctx.Err()
+	case <-closed:
+		return false, service.ErrClosed
 	}
 }
 

@@ -85,16 +85,11 @@ func (e *Engine) await(ctx context.Context, key nanoagent.Key, claims []string, 
 			if err != nil || !slices.ContainsFunc(claims, func(claim string) bool { return slices.Contains(backlog.Claims, claim) }) {
 				return err
 			}
-			seen, due = changes, false
+			seen = changes
 		}
-		select {
-		case <-changed:
-		case <-poll.C:
-			due = true
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-closed:
-			return service.ErrClosed
+		var err error
+		if due, err = awaitChange(ctx, changed, poll.C, closed); err != nil {
+			return err
 		}
 	}
 }
